@@ -1,0 +1,35 @@
+"""Errors that the user can mend. They are shown as a message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class UserError(Exception):
+    """A bad file or setting. The message names it."""
+
+
+def listing(heading: str, problems: Iterable[str]) -> str:
+    return "\n  - ".join([heading, *problems])
+
+
+def refuse_if_any(heading: str, problems: list[str]) -> None:
+    if problems:
+        raise UserError(listing(heading, problems))
+
+
+@contextmanager
+def reading(name: object, *failures: type[BaseException]) -> Iterator[None]:
+    """Turn a library's complaint about a file into a message that names the file."""
+    try:
+        yield
+    except failures as error:
+        raise UserError(f"{name} cannot be read: {error}") from error
+
+
+def require_format(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise UserError(
+            f"{path} has format version {found}, and this release reads up to {known}. "
+            "Upgrade secondsight."
+        )

@@ -1,0 +1,1 @@
+"""Downloads, archives and users' folders, all read into one store format."""

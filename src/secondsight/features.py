@@ -1,0 +1,127 @@
+"""A frozen backbone's maps: computed once, kept in the cache, and memory-mapped.
+
+The step's output is a small index. The maps lie in the cache, named by the pixels, settings and
+code that they follow from. Whoever finds them missing, as after a clone, computes them again.
+"""
+
+import math
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from secondsight import hardware
+from secondsight.datasets.store import Store
+from secondsight.errors import UserError
+from secondsight.files import CACHE, digest, read_json, replacing, write_json
+from secondsight.networks.backbones import Backbone, Taps, resize
+from secondsight.pipeline.code import own_digest
+from secondsight.progress import track
+from secondsight.settings import View
+
+
+def _zoomed(images: Tensor) -> Tensor:
+    height, width = images.shape[2:]
+    centre = images[..., height // 8 : -(height // 8), width // 8 : -(width // 8)]
+    return resize(centre, (height, width))
+
+
+VIEWS: dict[str, Callable[[Tensor], Tensor]] = {
+    "upright": lambda images: images,
+    "mirrored": lambda images: images.flip(3),
+    "flipped": lambda images: images.flip(2),
+    "turned": lambda images: images.rot90(1, (2, 3)),
+    "zoomed": _zoomed,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    taps: Taps
+    views: tuple[View, ...]
+    grid: tuple[int, int]
+
+    def upright(self) -> "Recipe":
+        return Recipe(self.taps, ("upright",), self.grid)
+
+
+class FrozenFeatures(nn.Module):
+    """Images (B, 3, H, W) → the layers' maps on one grid, each at a root mean square of one."""
+
+    def __init__(self, recipe: Recipe, weights: dict[str, Tensor] | None = None) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.backbone = Backbone(recipe.taps, pretrained=weights is None)
+        if weights is not None:
+            self.backbone.load_state_dict(weights)
+        self.backbone.freeze()
+
+    @torch.no_grad()
+    def forward(self, images: Tensor) -> Tensor:
+        layers = [resize(maps, self.recipe.grid).float() for maps in self.backbone(images)]
+        scaled = [x * (x.square().mean((1, 2, 3), keepdim=True) + 1e-12).rsqrt() for x in layers]
+        return torch.cat(scaled, 1).to(torch.bfloat16, memory_format=torch.channels_last)
+
+    def of_views(self, rgb: Tensor) -> Tensor:
+        """Stored images (B, H, W, 3) → (B, views, H, W, C)."""
+        images = rgb.to(hardware.device()).permute(0, 3, 1, 2).float()
+        views = torch.stack([VIEWS[view](images) for view in self.recipe.views], 1)
+        # On a CPU, one image at a time is the fastest, and makes its maps its own function alone.
+        groups = views.split(1) if hardware.device().type == "cpu" else [views]
+        maps = torch.cat([self(group.flatten(0, 1)) for group in groups])
+        return maps.permute(0, 2, 3, 1).unflatten(0, views.shape[:2])
+
+
+@dataclass(frozen=True)
+class Index:
+    recipe: Recipe
+    store: Path
+    key: str
+    channels: list[int]
+
+    @classmethod
+    def read(cls, path: Path) -> "Index":
+        return TypeAdapter(cls).validate_python(read_json(path))
+
+    def maps(self, extractor: FrozenFeatures | None = None) -> Tensor:
+        """(images, views, H, W, C) in bfloat16."""
+        store, path = Store(self.store), CACHE / "features" / f"{self.key}.bf16"
+        shape = (len(store), len(self.recipe.views), *self.recipe.grid, sum(self.channels))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                _announce(2 * math.prod(shape), path.parent)
+                _compute(extractor or FrozenFeatures(self.recipe), store, path)
+        return torch.from_numpy(np.memmap(path, np.int16, "c", shape=shape)).view(torch.bfloat16)
+
+
+def extract(prepared: Path, recipe: Recipe, index: Path) -> None:
+    pixels = [item["pixels"] for item in Store(prepared).items]
+    extractor = FrozenFeatures(recipe)
+    key = digest(pixels, asdict(recipe), own_digest(__name__, Backbone.__module__))
+    made = Index(recipe, prepared, key, extractor.backbone.channels)
+    made.maps(extractor)
+    write_json(index, TypeAdapter(Index).dump_python(made, mode="json"))
+
+
+def _announce(needed: int, folder: Path) -> None:
+    free = shutil.disk_usage(folder).free
+    need = f"Features need {needed / 1e9:.2f} GB in {folder}, where {free / 1e9:.1f} GB is free."
+    if needed > free:
+        raise UserError(f"{need} Free some, or use fewer views or a smaller size.")
+    print(need)
+
+
+def _compute(extractor: FrozenFeatures, store: Store, path: Path) -> None:
+    for abandoned in path.parent.glob(f".partial-*-{path.name}"):
+        abandoned.unlink()
+    batches = torch.from_numpy(store.array("rgb")).split(8)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        for rgb in track(batches, f"features of {store.path.stem}", unit="batch"):
+            file.write(extractor.of_views(rgb).contiguous().view(torch.int16).cpu().numpy().data)

@@ -1,0 +1,36 @@
+"""Layers that several networks share."""
+
+import torch
+from torch import Tensor, nn
+
+
+def conv_norm(
+    inputs: int, outputs: int, kernel: int = 1, dilation: int = 1, groups: int = 1
+) -> nn.Sequential:
+    padding = dilation * (kernel // 2)
+    conv = nn.Conv2d(inputs, outputs, kernel, 1, padding, dilation, groups, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+def conv_norm_relu(
+    inputs: int, outputs: int, kernel: int = 1, dilation: int = 1, groups: int = 1
+) -> nn.Sequential:
+    return conv_norm(inputs, outputs, kernel, dilation, groups).append(nn.ReLU(inplace=True))
+
+
+class SSMA(nn.Module):
+    """Self-supervised model adaptation (Valada et al.): gate two streams, then fuse them."""
+
+    def __init__(self, channels: int, bottleneck: int, fuse: nn.Module) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(
+            nn.Conv2d(channels, bottleneck, 3, padding=1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(bottleneck, channels, 3, padding=1),
+            nn.Sigmoid(),
+        )
+        self.fuse = fuse
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        both = torch.cat([first, second], 1)
+        return self.fuse(both * self.gate(both))

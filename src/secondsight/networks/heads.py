@@ -1,0 +1,116 @@
+"""The five classifiers of Akodad et al.'s ablation, as heads on frozen feature maps."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from secondsight.covariance import CovariancePooling
+from secondsight.settings import Head, Members, Row
+
+Linear = Callable[[int, int], nn.Module]
+
+
+def build(
+    row: Row,
+    channels: list[int],
+    grid: int,
+    classes: int,
+    head: Head,
+    members: Members,
+    wide: Linear = nn.Linear,
+) -> nn.Module:
+    """A head on maps with each layer's `channels` in turn. `wide` makes its hidden layers."""
+    used = channels[-1] if row in ("plain", "covariance") else sum(channels)
+    if row in ("plain", "multilayer"):
+        return FirstOrder(used, grid, classes, head, wide)
+    return Ensemble(used, classes, head, members if row == "ensemble" else Members(count=1), wide)
+
+
+class FirstOrder(nn.Module):
+    """VGG's kind of head: pool, flatten, and two hidden layers."""
+
+    def __init__(self, channels: int, grid: int, classes: int, head: Head, wide: Linear) -> None:
+        super().__init__()
+        self.channels = channels
+        self.classify = nn.Sequential(
+            wide(channels * (grid // 2) ** 2, head.hidden),
+            nn.ReLU(),
+            nn.Dropout(head.dropout),
+            wide(head.hidden, head.hidden),
+            nn.ReLU(),
+            nn.Dropout(head.dropout),
+            nn.Linear(head.hidden, classes),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        pooled = nn.functional.max_pool2d(maps[:, -self.channels :], 2)
+        return self.classify(_to_common_norm(pooled.permute(0, 2, 3, 1).flatten(1)))
+
+
+class Ensemble(nn.Module):
+    """Each member reduces the maps to a subset, pools its covariance, and has a hidden layer."""
+
+    def __init__(
+        self, channels: int, classes: int, head: Head, members: Members, wide: Linear
+    ) -> None:
+        super().__init__()
+        self.channels, size = channels, head.channels
+        self.subsets = Subsets(channels, size, members)
+        self.pool: nn.Module = CovariancePooling(head.iterations)
+        self.hidden = nn.ModuleList(
+            wide(size * (size + 1) // 2, head.hidden) for _ in range(members.count)
+        )
+        self.classify = nn.Sequential(
+            nn.ReLU(), nn.Dropout(head.dropout), nn.Linear(members.count * head.hidden, classes)
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        subsets = self.subsets(maps[:, -self.channels :])
+        hidden = [
+            layer(_to_common_norm(self.pool(subset)))
+            for layer, subset in zip(self.hidden, subsets, strict=True)
+        ]
+        return self.classify(torch.cat(hidden, 1))
+
+
+class Subsets(nn.Module):
+    """1×1 convolutions. In a chain, member k reads the maps and member k − 1's outputs."""
+
+    picks: Tensor
+
+    def __init__(self, channels: int, size: int, members: Members) -> None:
+        super().__init__()
+        self.from_maps, self.from_previous = nn.ModuleList(), nn.ModuleList()
+        if members.subsets == "random":
+            draws = [torch.randperm(max(channels, size))[:size] for _ in range(members.count)]
+            self.register_buffer("picks", torch.stack(draws) % channels)
+        else:
+            self.from_maps.extend(
+                nn.Linear(channels, size, bias=False) for _ in range(members.count)
+            )
+        if members.subsets == "chained":
+            # A convolution of two concatenated inputs is the sum of one on each, without the copy.
+            self.from_previous.extend(
+                nn.Linear(size, size, bias=False) for _ in range(members.count - 1)
+            )
+        self.norms = nn.ModuleList(nn.BatchNorm2d(size) for _ in range(members.count))
+
+    def forward(self, maps: Tensor) -> list[Tensor]:
+        positions, subsets = maps.permute(0, 2, 3, 1).contiguous(), list[Tensor]()
+        for member, norm in enumerate(self.norms):
+            if self.from_maps:
+                x = self.from_maps[member](positions)
+            else:
+                x = positions[..., self.picks[member]]
+            if member and self.from_previous:
+                x = x + self.from_previous[member - 1](subsets[-1].permute(0, 2, 3, 1))
+            subsets.append(norm(x.permute(0, 3, 1, 2)).relu_())
+        return subsets
+
+
+def _to_common_norm(vectors: Tensor) -> Tensor:
+    """One norm for every head's vectors, so that a learning rate carries over between widths."""
+    return nn.functional.rms_norm(vectors, vectors.shape[1:], eps=1e-12) * (
+        16 * vectors.shape[1] ** -0.5
+    )

@@ -1,0 +1,1 @@
+"""Classification with ensembles of covariance-pooling heads (Akodad et al.)."""

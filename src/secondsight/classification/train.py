@@ -1,0 +1,83 @@
+"""Train one row of the ablation on cached maps, and score it."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from secondsight import hardware, modelfile
+from secondsight.classification.model import ClassifierSpec, logits_of, probabilities
+from secondsight.datasets.store import Store
+from secondsight.features import FrozenFeatures, Index
+from secondsight.files import read_json, write_json
+from secondsight.networks.deferred import DeferredLinear, DeferredSGD, settled_state
+from secondsight.scores import confusion_matrix
+from secondsight.settings import Epochs, Head, Members, Row
+from secondsight.training import batch_at, fit, write_curve
+
+
+def train(
+    prepared: Path,
+    features: Path,
+    rows: Path,
+    row: Row,
+    head: Head,
+    training: Epochs,
+    learning_rate: float,
+    seed: int,
+    score: Path,
+    curve: Path,
+    members: Members | None = None,
+    model: Path | None = None,
+    checkpoint: Path | None = None,
+) -> None:
+    """Score here and not in a step of its own, so that gigabytes of weights need not be kept."""
+    index, split = Index.read(features), read_json(rows)
+    spec = ClassifierSpec(
+        row, split["classes"], index.recipe, index.channels, head, members or Members(count=1)
+    )
+    numbers = {name: number for number, name in enumerate(spec.classes)}
+    labels = torch.tensor([numbers[item["label"]] for item in Store(prepared).items])
+    torch.manual_seed(seed)
+    with hardware.memory_advice("classification.head.hidden, .channels or .members.count"):
+        network = spec.build(DeferredLinear).to(hardware.device())
+        maps = hardware.resident(index.maps())
+        optimiser = DeferredSGD(network, learning_rate, training.momentum, training.weight_decay)
+        loss_at = batch_loss(network, maps, labels, split["train"], training, seed)
+        steps = math.ceil(training.epochs * len(split["train"]) / training.batch_size)
+        label = f"{prepared.stem} {row}"
+        write_curve(curve, fit(network, optimiser, loss_at, steps, label, checkpoint))
+        state = settled_state(network)
+        scored = torch.tensor(split["scored"])
+        guesses = torch.cat([probabilities(network, maps[part]) for part in scored.split(16)])
+    matrix = confusion_matrix(labels[scored].numpy(), guesses.argmax(1).numpy(), len(spec.classes))
+    write_json(
+        score,
+        {
+            "classes": spec.classes,
+            "confusion": matrix.tolist(),
+            "trained_on": len(split["train"]),
+            "environment": hardware.describe(),
+        },
+    )
+    if model:
+        backbone = FrozenFeatures(index.recipe).backbone.state_dict()
+        weights = modelfile.prefixed("backbone.", backbone) | modelfile.prefixed("network.", state)
+        modelfile.save(model, TypeAdapter(ClassifierSpec).dump_python(spec, mode="json"), weights)
+
+
+def batch_loss(
+    network: nn.Module, maps: Tensor, labels: Tensor, rows: list[int], training: Epochs, seed: int
+) -> Callable[[int], Tensor]:
+    def loss_at(step: int) -> Tensor:
+        batch = [rows[at] for at in batch_at(step, training.batch_size, len(rows), seed)]
+        views = torch.randint(maps.shape[1], (len(batch),)).tolist()
+        chosen = torch.stack([maps[row, view] for row, view in zip(batch, views, strict=True)])
+        logits = logits_of(network, chosen)
+        truth = labels[batch].to(logits.device)
+        return nn.functional.cross_entropy(logits, truth, label_smoothing=training.label_smoothing)
+
+    return loss_at

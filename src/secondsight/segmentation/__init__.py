@@ -1,0 +1,1 @@
+"""Adding a modality to a segmenter by self-training (Burnel et al.)."""

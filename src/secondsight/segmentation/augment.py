@@ -1,0 +1,82 @@
+"""Noise for training. It runs on whole batches, on the device that holds them."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from secondsight.segmentation.model import Batch
+from secondsight.settings import Noise
+
+_MEAN_COLOUR = 114
+_CELL = 16
+
+
+def add_noise(batch: Batch, noise: Noise) -> Batch:
+    """Cached features cannot be zoomed or recoloured; they lose channels instead."""
+    if batch.features is None:
+        batch = zoom(batch, noise.zoom) if noise.zoom > 1 else batch
+        batch.rgb = recolour(batch.rgb, noise.colour) if noise.colour else batch.rgb
+        height, width = (max(2, side // _CELL) for side in batch.rgb.shape[2:])
+    else:
+        height, width = batch.features.shape[2:]
+    cutmix(batch, noise.cutmix, height, width)
+    # Hiding patches of colour makes an RGB-D student look at the depth.
+    shares = 2 * noise.masking * torch.rand(len(batch.rgb), 1, 1, 1)
+    shown = (torch.rand(len(batch.rgb), 1, height, width) >= shares).to(batch.rgb.device)
+    if batch.features is None:
+        shown = functional.interpolate(shown.byte(), batch.rgb.shape[2:]).bool()
+        batch.rgb = batch.rgb.where(shown, _MEAN_COLOUR)
+    else:
+        batch.features = functional.dropout2d(batch.features, noise.channel_dropout).mul_(shown)
+    return batch
+
+
+def zoom(batch: Batch, most: float) -> Batch:
+    """Scale by 1/√most to `most`, and crop. The target is zero, so void, beyond the image."""
+    count = len(batch.rgb)
+    side = most ** (0.5 - 1.5 * torch.rand(count, 1))
+    shift = (1 - side) * (2 * torch.rand(count, 2) - 1)
+    affine = torch.cat([side[:, None] * torch.eye(2), shift[..., None]], 2).to(batch.rgb.device)
+    grid = functional.affine_grid(affine, list(batch.rgb.shape), align_corners=False)
+    return Batch(
+        **{
+            name: functional.grid_sample(maps, grid, align_corners=False)
+            for name, maps in batch.maps().items()
+        }
+    )
+
+
+def recolour(rgb: Tensor, strength: float) -> Tensor:
+    """Jitter brightness, contrast and saturation, and now and then drop colour or blur."""
+    from torchvision.transforms.v2 import functional as photo  # a second that frozen runs save
+
+    draws = torch.rand(4, len(rgb), 1, 1, 1).to(rgb.device)
+    brightness, contrast, saturation = 1 + strength * (2 * draws[:3] - 1)
+    grey = photo.rgb_to_grayscale(rgb)
+    rgb = grey.lerp(rgb, saturation * (draws[3] > 0.1))
+    rgb = rgb.mean((1, 2, 3), keepdim=True).lerp(rgb, contrast).mul_(brightness).clamp_(0, 255)
+    for row in (torch.rand(len(rgb)) < 0.25).nonzero().flatten().tolist():
+        rgb[row] = photo.gaussian_blur(rgb[row], [5, 5], [0.1 + 1.5 * torch.rand(()).item()] * 2)
+    return rgb
+
+
+def cutmix(batch: Batch, chance: float, height: int, width: int) -> None:
+    """Paste a box of whole cells from another frame into each map, the target included."""
+    boxes = []
+    for row, source in enumerate(torch.randperm(len(batch.rgb)).tolist()):
+        if torch.rand(()) < chance:
+            boxes.append((row, source, _span(height), _span(width)))
+    for maps in batch.maps().values():
+        pasted = []
+        for row, source, down, across in boxes:
+            rows = slice(*(cell * maps.shape[2] // height for cell in down))
+            columns = slice(*(cell * maps.shape[3] // width for cell in across))
+            pasted.append((maps[row, :, rows, columns], maps[source, :, rows, columns].clone()))
+        for place, content in pasted:
+            place.copy_(content)
+
+
+def _span(cells: int) -> tuple[int, int]:
+    length = max(1, int(cells * (0.25 + 0.55 * torch.rand(()).item())))
+    start = int(torch.randint(cells - length + 1, ()))
+    return start, start + length

@@ -1,0 +1,52 @@
+"""Decide which frames are scored, which may be trained on, and which keep their labels."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from secondsight.datasets.store import Store, open_parts
+from secondsight.errors import UserError
+from secondsight.files import digest, read_json, write_json
+
+_BLOCK = 16
+
+
+def hold_out(train: Store, share: float) -> list[int]:
+    """Rows for validation: whole scenes, or blocks of neighbouring frames if scenes are unknown."""
+    if not share:
+        return []
+    block = max(1, min(_BLOCK, len(train) // 10))
+    groups: dict[object, list[int]] = defaultdict(list)
+    for row, item in enumerate(train.items):
+        groups[item.get("scene", row // block)].append(row)
+    held: list[int] = []
+    for key in sorted(groups, key=digest)[:-1]:
+        if len(held) < share * len(train):
+            held += groups[key]
+    if not held:
+        raise UserError(
+            "validation: the training frames are all of one scene; none can be held out."
+        )
+    return sorted(held)
+
+
+def draw_labelled(
+    stores: list[Path], roles: Path, labelled_fraction: float, seed: int, split: Path
+) -> None:
+    """A seeded part of `train` keeps its labels. The rest joins the unlabelled pool."""
+    parts, allowed = open_parts(stores), read_json(roles)
+
+    def rank(place: list[Any]) -> str:
+        """By the pixels, so that renaming files changes nothing."""
+        return digest(seed, parts[place[0]].items[place[1]]["pixels"])
+
+    candidates = sorted(allowed["labelled"], key=rank)
+    labelled = candidates[: max(1, round(labelled_fraction * len(candidates)))]
+    taken = {tuple(place) for place in labelled}
+    pool = sorted((place for place in allowed["pool"] if tuple(place) not in taken), key=rank)
+    if not labelled or (not pool and (labelled_fraction < 1 or "unlabelled" in parts)):
+        raise UserError(
+            f"No frame is left for the {'pool' if labelled else 'labelled set'}. See duplicates.csv "
+            f"in {roles.parent}, and the settings labelled_fraction and duplicates.similarity."
+        )
+    write_json(split, {"labelled": labelled, "pool": pool})

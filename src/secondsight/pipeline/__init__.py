@@ -1,0 +1,1 @@
+"""What Snakemake needs to run steps and to know which results still hold."""

@@ -1,0 +1,1 @@
+"""Scores to tables, figures and the HTML report."""

@@ -16,7 +16,7 @@ def palette() -> np.ndarray:
 def paint_readings(readings: np.ndarray, like: np.ndarray) -> np.ndarray:
     """On the scale of `like`, with holes in black."""
     low, high = np.nanpercentile(like, [1, 99]) if np.isfinite(like).any() else (0, 1)
-    return colormaps["magma_r"]((readings - low) / max(high - low, 1e-9), bytes=True)[..., :3]
+    return colormaps["Spectral"]((readings - low) / max(high - low, 1e-9), bytes=True)[..., :3]
 
 
 def paint_heat(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:

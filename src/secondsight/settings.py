@@ -77,7 +77,7 @@ class SegmentationData(Section):
 
 class Duplicates(Section):
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
-    similarity: Portion = 0.8
+    similarity: Portion = 0.38
 
 
 class Network(Section):

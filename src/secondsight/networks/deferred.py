@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from secondsight import hardware
 
@@ -90,7 +89,7 @@ class _Product(torch.autograd.Function):
         ctx.save_for_backward(x)
         inputs, changes = layer.inputs[: layer.held], layer.changes[: layer.held]
         # With the weights on the left, the CPU's kernels stream them instead of repacking them.
-        return (layer.weight @ x.T).T + functional.linear((inputs @ x.T).T, changes.T) + bias
+        return (layer.weight @ x.T).addmm_(changes.T, inputs @ x.T).T.contiguous() + bias
 
     @staticmethod
     def backward(ctx: Any, output_grad: Tensor) -> tuple[Tensor | None, Tensor, None]:

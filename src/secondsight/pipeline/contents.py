@@ -15,7 +15,7 @@ def content_digest(path: Path) -> str | None:
     if path.is_file() and path.stat().st_size < _WORTH_REMEMBERING:
         return file_digest(path)
     memo = CACHE / "digests" / f"{digest(str(path))}.json"
-    before, now = {}, {}
+    before, now = {}, dict[str, list]()
     with suppress(OSError, ValueError):
         before = read_json(memo)
     for file in [path] if path.is_file() else filter(Path.exists, visible_files(path)):

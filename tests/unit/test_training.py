@@ -1,0 +1,107 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from secondsight import hardware
+from secondsight.errors import UserError
+from secondsight.networks.deferred import DeferredLinear, DeferredSGD, settled_state
+from secondsight.training import batch_at, fit
+
+DEVICE = hardware.device()
+
+
+def deferred_network(dtype):
+    torch.manual_seed(0)
+    layers = (
+        nn.Linear(6, 20),
+        DeferredLinear(20, 128, dtype),
+        nn.Tanh(),
+        nn.Dropout(),
+        nn.Linear(128, 1),
+    )
+    return nn.Sequential(*layers).to(DEVICE)
+
+
+def random_loss(network, batch=5):
+    x = torch.randn(batch, 6).to(network[0].weight)
+    return (network(x) - x[:, :1]).square().mean()
+
+
+@pytest.mark.parametrize("batch", [5, 40], ids=["deferred", "beyond the store"])
+def test_deferred_updates_are_those_of_sgd(batch):
+    ours = deferred_network(torch.float64).double()
+    plain = copy.deepcopy(ours)
+    plain[1] = nn.Linear(20, 128).to(DEVICE).double()
+    plain.load_state_dict(settled_state(ours))
+    others = [each for each in plain.parameters() if each is not plain[1].weight]
+    wide = {"params": [plain[1].weight], "lr": 0.1, "momentum": 0, "weight_decay": 0}
+    optimisers = {
+        ours: DeferredSGD(ours, 0.01, 0.9, 1e-3),
+        plain: torch.optim.SGD([{"params": others}, wide], 0.01, 0.9, weight_decay=1e-3),
+    }
+    for network, optimiser in optimisers.items():
+        torch.manual_seed(1)
+        fit(network, optimiser, lambda _, network=network: random_loss(network, batch), 25, "test")
+    torch.testing.assert_close(settled_state(ours), plain.state_dict(), rtol=1e-9, atol=1e-12)
+
+
+def test_bfloat16_weights_keep_updates_below_their_precision():
+    layer = DeferredLinear(4, 8, torch.bfloat16).to(DEVICE)
+    layer.weight.fill_(1)
+    for _ in range(500):
+        layer(torch.ones(1, 4, device=DEVICE)).sum().backward()
+        layer.descend(2**-12)
+    layer.settle()
+    assert layer.weight.float().mean().item() == pytest.approx(1 - 500 / 2**12, abs=2**-8)
+
+
+@pytest.mark.parametrize("deferred", [True, False])
+def test_a_resumed_run_equals_an_undisturbed_one(tmp_path, monkeypatch, deferred):
+    monkeypatch.setenv("SECONDSIGHT_CHECKPOINT_SECONDS", "0")
+
+    def run(checkpoint, crash_at=None):
+        network, steps = deferred_network(torch.bfloat16), []
+        optimiser = DeferredSGD(network, 0.01, 0.9, 0)
+        if not deferred:
+            network[1] = nn.Linear(20, 128).to(DEVICE)
+            optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+
+        def loss_at(step):
+            if step == crash_at:
+                raise KeyboardInterrupt
+            steps.append(step)
+            return random_loss(network)
+
+        return (
+            fit(network, optimiser, loss_at, 20, "test", checkpoint),
+            settled_state(network),
+            steps,
+        )
+
+    curve, weights, _ = run(None)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "state.pt", crash_at=11)
+    resumed_curve, resumed_weights, steps = run(tmp_path / "state.pt")
+    assert 0 < steps[0] <= 11
+    assert resumed_curve == curve
+    torch.testing.assert_close(resumed_weights, weights, rtol=0, atol=0)
+
+
+def test_divergence_names_the_setting():
+    network = nn.Linear(1, 1).to(DEVICE)
+    optimiser = torch.optim.SGD(network.parameters())
+    with pytest.raises(UserError, match="learning_rate"):
+        fit(network, optimiser, lambda _: network.bias.sum() * torch.nan, 3, "teacher")
+
+
+def test_running_out_of_gpu_memory_names_the_setting():
+    with pytest.raises(UserError, match="Lower batch_size"), hardware.memory_advice("batch_size"):
+        raise torch.OutOfMemoryError
+
+
+def test_every_item_comes_once_in_each_pass():
+    drawn = [item for step in range(7) for item in batch_at(step, 4, 14, seed=3)]
+    assert sorted(drawn[:14]) == sorted(drawn[14:]) == list(range(14))
+    assert drawn[:14] != drawn[14:]

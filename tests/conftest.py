@@ -1,6 +1,5 @@
 import pytest
 from hypothesis import settings
-
 from support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -4,16 +4,16 @@ import zipfile
 
 import numpy as np
 import pytest
+from support.data import faulty_videos, labelled_nyu, zip64
 
 from secondsight.datasets import nyu, nyu_raw
 from secondsight.datasets.catalogue import NYU_LABELLED, NYU_RAW
 from secondsight.datasets.download import download
+from secondsight.datasets.kinect import COLOUR
 from secondsight.datasets.store import Store
 from secondsight.errors import UserError
 from secondsight.settings import RawVideos
 from secondsight.synthetic.rooms import CLASSES, Room
-from secondsight.datasets.kinect import COLOUR
-from support.data import faulty_videos, labelled_nyu, zip64
 
 CONTENT = np.random.default_rng(0).bytes(2**20)
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from support.data import class_folder, pixels, save, segmentation_folder, zip64
 
 from secondsight.classification.split import divide, split
 from secondsight.datasets import class_folders, folders, images
@@ -17,7 +18,6 @@ from secondsight.files import read_json
 from secondsight.segmentation.roles import hold_out
 from secondsight.synthetic.archives import write_tar
 from secondsight.synthetic.textures import class_images
-from support.data import class_folder, pixels, save, segmentation_folder, zip64
 
 
 def ingest(folder, modality="depth"):

@@ -2,12 +2,12 @@ import re
 
 import pytest
 from pydantic import BaseModel
+from support.projects import ROOT
 
 from secondsight import params
 from secondsight.errors import UserError
 from secondsight.pipeline.experiment import Experiment, slug
 from secondsight.settings import Settings
-from support.projects import ROOT
 
 SHIPPED = (ROOT / "params.yaml").read_text()
 

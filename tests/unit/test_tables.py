@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 from scipy import stats
+from support.projects import compiles
 
 from secondsight.csvfile import write_csv
 from secondsight.reporting import latex
 from secondsight.reporting.layout import Column, Table
 from secondsight.reporting.statistics import Sample
-from support.projects import compiles
 
 NAMES = [
     "a_b & 50% {x}",

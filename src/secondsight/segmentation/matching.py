@@ -62,7 +62,7 @@ def _describe(
 
 
 def _alignments() -> Tensor:
-    """A row for each shift and zoom, which averages the pairs of patches that it brings together."""
+    """A row for each shift and zoom, which averages the pairs of patches that it matches up."""
     moves = []
     for zoom in 1, 0.9, 0.8, 0.7:
         reach = 1.1 - zoom

@@ -46,7 +46,7 @@ def draw_labelled(
     pool = sorted((place for place in allowed["pool"] if tuple(place) not in taken), key=rank)
     if not labelled or (not pool and (labelled_fraction < 1 or "unlabelled" in parts)):
         raise UserError(
-            f"No frame is left for the {'pool' if labelled else 'labelled set'}. See duplicates.csv "
-            f"in {roles.parent}, and the settings labelled_fraction and duplicates.similarity."
+            f"No frame is left for the {'pool' if labelled else 'labelled set'}. See "
+            f"duplicates.csv in {roles.parent}, labelled_fraction and duplicates.similarity."
         )
     write_json(split, {"labelled": labelled, "pool": pool})

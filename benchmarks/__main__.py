@@ -1,0 +1,59 @@
+"""`python -m benchmarks [WORD...]` times the cases whose names hold one of the words, or all."""
+
+import json
+import subprocess
+import sys
+
+from benchmarks import covariance, ensemble, segmentation
+from benchmarks.harness import SIDES, machine_rates, measure
+from secondsight import hardware
+from secondsight.settings import Network, Segmentation
+
+TOLERANCE = 0.05
+WHOLE = ((480, 640), 8) if hardware.device().type == "cuda" else ((240, 320), 4)
+CASES = {
+    **{
+        f"covariance, d = {channels}, n = {side**2}": covariance.case(channels, side)
+        for channels, side in ((256, 14), (256, 28), (256, 7), (64, 14), (512, 14))
+    },
+    "full-size ensemble step": ensemble.CASE,
+    "self-training step": segmentation.case(Network(), "rgbd", Segmentation().size, 8),
+    "AdapNet++ step": segmentation.case(segmentation.ADAPNET, "rgb", *WHOLE),
+    "SSMA step": segmentation.case(segmentation.ADAPNET, "rgbd", *WHOLE),
+}
+
+
+def in_own_process(name: str, side: str) -> dict[str, float]:
+    """So that one side's memory and allocator settings are not the next one's."""
+    command = [sys.executable, "-m", "benchmarks", "--one", name, side]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def report(names: list[str]) -> None:
+    print(", ".join(f"{key} {value}" for key, value in hardware.describe().items()))
+    print(machine_rates(), end="\n\n")
+    # Emulated bfloat16 is so slow that nobody would use it.
+    sides = SIDES if hardware.describe()["precision"] == "bfloat16" else SIDES[:2]
+    print(f"| work | {' | '.join(sides)} | ours, images/s | results differ by |")
+    print("|---" * (len(sides) + 3) + "|")
+    for name in names:
+        difference = CASES[name].disagreement()
+        if not difference < TOLERANCE:
+            sys.exit(f"{name}: the two sides' results differ by {difference:.1%}.")
+        results = [in_own_process(name, side) for side in sides]
+        ours = results[0]["seconds"]
+        cells = [
+            f"{each['seconds'] * 1e3:,.0f} ± {each['spread'] * 1e3:.0f} ms, {each['bytes'] / 1e9:.1f} GB"
+            + (f": **{each['seconds'] / ours:.1f}×**" if place else "")
+            for place, each in enumerate(results)
+        ]
+        print(
+            f"| {name} | {' | '.join(cells)} | {CASES[name].images / ours:,.1f} | {difference:.1%} |",
+            flush=True,
+        )
+
+
+if sys.argv[1:2] == ["--one"]:
+    print(json.dumps(measure(CASES[sys.argv[2]], sys.argv[3])))
+else:
+    report([name for name in CASES if any(word in name for word in sys.argv[1:] or [""])])

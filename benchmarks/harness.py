@@ -1,0 +1,74 @@
+"""What a case is, and how one side of it is timed."""
+
+import resource
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+from secondsight import hardware
+
+SIDES = ("ours", "float32", "autocast")
+Step = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Case:
+    ours: Callable[[], Step]
+    usual: Callable[[bool], Step]
+    """Given whether to run under autocast."""
+    disagreement: Callable[[], float]
+    """The relative difference between the two sides' results on the same weights and input."""
+    images: int
+    repeats: int = 3
+    steps_a_repeat: int = 1
+    """For our side, where some work comes only every so many steps."""
+
+
+def autocast(enabled: bool) -> torch.autocast:
+    return torch.autocast(hardware.device().type, torch.bfloat16, enabled)
+
+
+def relative_difference(ours: torch.Tensor, usual: torch.Tensor) -> float:
+    return ((ours.float() - usual).norm() / usual.norm()).item()
+
+
+def measure(case: Case, side: str) -> dict[str, float]:
+    torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True
+    if side == "ours":
+        hardware.tune()
+    step = case.ours() if side == "ours" else case.usual(side == "autocast")
+    steps, on_gpu = case.steps_a_repeat if side == "ours" else 1, hardware.device().type == "cuda"
+
+    def seconds(count: int) -> float:
+        started = time.perf_counter()
+        for _ in range(count):
+            step()
+        if on_gpu:
+            torch.cuda.synchronize()
+        return (time.perf_counter() - started) / count
+
+    seconds(3 if on_gpu else 1)
+    times = [seconds(steps) for _ in range(case.repeats * (5 if on_gpu else 1))]
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return {
+        "seconds": statistics.median(times),
+        "spread": (max(times) - min(times)) / 2,
+        "bytes": torch.cuda.max_memory_allocated() if on_gpu else resident,
+    }
+
+
+def machine_rates() -> str:
+    """The ceilings that the cases can be held against."""
+
+    def best(work: Step) -> float:
+        case = Case(lambda: work, lambda _: work, lambda: 0, images=0, repeats=5)
+        return measure(case, "ours")["seconds"]
+
+    square = torch.randn(2048, 2048, device=hardware.device(), dtype=hardware.compute_dtype())
+    large = torch.ones(2**27, device=hardware.device())
+    flops, bandwidth = 2 * 2048**3 / best(lambda: square @ square), large.nbytes / best(large.sum)
+    return f"{flops / 1e9:,.0f} GFLOP/s in matrix products, {bandwidth / 1e9:,.0f} GB/s from memory"

@@ -1,0 +1,94 @@
+import csv
+import json
+import shutil
+import sys
+
+import pytest
+from support.projects import Project, compiles
+
+
+def test_the_run_ends_with_both_tables_and_says_where(built):
+    for name in "segmentation", "ablation":
+        assert f"results/demo/tables/{name}.tex" in built.output
+        text = (built.path / f"results/demo/tables/{name}.tex").read_text()
+        assert all(word in text for word in ("synthetic", "% code:", '"torch":', '"seeds": [0]'))
+    assert "preset=cpu" in built.output
+
+
+def test_the_tables_and_the_metrics_agree(built):
+    tree = built.path / "results/demo"
+    metrics = json.loads((tree / "metrics.json").read_text())
+    rounds = [
+        metrics["segmentation"][arm][f"round{n}"]["miou"]
+        for arm in ("rgb", "rgbd")
+        for n in (0, 1, 3)
+    ]
+    rows = [each["accuracy"] for each in metrics["classification"]["textures"].values()]
+    for name, column, expected in ("segmentation", "mIoU", rounds), ("ablation", "Textures", rows):
+        with (tree / f"tables/{name}.csv").open(encoding="utf-8") as file:
+            assert [float(row[column]) for row in csv.DictReader(file)] == pytest.approx(
+                expected, abs=0.006
+            )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_tables_compile(built, tmp_path):
+    copies = [shutil.copy(path, tmp_path) for path in built.path.glob("results/demo/tables/*.tex")]
+    assert len(copies) == 2
+    assert compiles(copies, tmp_path)
+
+
+def test_planted_test_rooms_are_removed_and_listed(built):
+    with (built.path / "results/demo/segmentation/duplicates.csv").open() as file:
+        removed = {row["frame"].partition("/")[0]: row["match"] for row in csv.DictReader(file)}
+    assert (removed["planted_0001"], removed["planted_0002"]) == ("0004", "0001")
+
+
+def test_the_report_needs_no_network(built):
+    page = (built.path / "results/demo/report.html").read_text()
+    assert page.count('src="data:image/png') == page.count("src=") == 8
+    assert "<script" not in page and 'href="http' not in page
+
+
+def test_lint_is_clean(built):
+    assert "Congratulations" in built.snakemake("--lint")
+
+
+def test_planning_imports_no_torch(built):
+    imports = built.run(sys.executable, "-X", "importtime", "-m", "snakemake", "-n")
+    assert "secondsight.pipeline.planner" in imports
+    assert " torch\n" not in imports
+
+
+def test_the_paper_preset_is_planned_whole(tmp_path):
+    plan = Project.checkout(tmp_path).planned("--config", "preset=paper")
+    expected = {
+        "download": 8,
+        "sample_raw_videos": 1,
+        "train_student": 7,
+        "train_and_keep_classifier": 20,
+    }
+    assert plan.items() >= expected.items()
+
+
+def test_a_bad_setting_stops_with_one_message(built):
+    output = built.snakemake("--config", "round=2", succeeds=False)
+    assert "Did you mean `rounds`?" in output
+    assert "Traceback" not in output
+
+
+def test_without_conda_the_message_says_what_to_install(built):
+    path = str(sys.executable).rpartition("/")[0]
+    assert "Install Miniforge" in built.snakemake(
+        "--use-conda", succeeds=False, PATH=path, CONDA_EXE=""
+    )
+
+
+def test_a_failed_job_ends_with_its_message_and_leaves_nothing(tmp_path):
+    (tmp_path / "mirror").mkdir()
+    (tmp_path / "mirror/UCMerced_LandUse.zip").write_bytes(b"PK")
+    project = Project.checkout(tmp_path).set(preset="cpu", downloads={"mirrors": ["mirror"]})
+    output = project.snakemake("classification", succeeds=False)
+    assert "UCMerced_LandUse.zip has the wrong checksum" in output[-800:]
+    assert "Traceback" not in output
+    assert not [path for name in ("data", "results") for path in (tmp_path / name).rglob("*.*")]

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+from support.projects import Project, trainings
+
+
+def is_clean(project):
+    return json.loads(project.run("dvc", "status", "--json")) == {}
+
+
+def test_either_tool_finds_the_others_work_done(project):
+    assert is_clean(project)
+    assert project.jobs("repro", tool="dvc") == set()
+    project.set(tables={"ablation_caption": "Another"})
+    assert not is_clean(project)
+    assert "table/ablation" in project.jobs("repro", tool="dvc")
+    assert is_clean(project)
+    assert project.jobs() == set()
+
+
+def test_a_clone_and_an_older_commit_run_no_job(project, tmp_path):
+    project.run("dvc", "remote", "add", "--default", "local", tmp_path / "remote")
+    project.commit()
+    project.run("dvc", "push")
+    project.run("git", "clone", "--quiet", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    clone.run("dvc", "pull")
+    assert is_clean(clone)
+    assert clone.jobs() == set()
+
+    clone.set(classification={"members": {"count": 3}})
+    assert trainings(clone.jobs()) == {"train_classifier/textures/seed0/ensemble"}
+    assert is_clean(clone)
+    assert "classification.members.count" in clone.run("dvc", "params", "diff")
+    clone.commit()
+    clone.run("git", "checkout", "--quiet", "HEAD~")
+    clone.run("dvc", "checkout")
+    assert is_clean(clone)
+    assert clone.jobs() == set()
+
+
+@pytest.mark.slow
+def test_experiments_metrics_and_plots(project):
+    assert "segmentation.rgbd.round3.miou" in project.run("dvc", "metrics", "show")
+    project.run("dvc", "plots", "show")
+    assert "mIoU by round" in (project.path / "dvc_plots/index.html").read_text()
+    jobs = project.jobs("exp", "run", "-S", "presets.demo.rounds=4", tool="dvc")
+    assert trainings(jobs) == {"train_student/seed0/rgb-4", "train_student/seed0/rgbd-4"}
+    assert "segmentation.rgbd.round4.miou" in project.run("dvc", "metrics", "diff")

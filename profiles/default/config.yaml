@@ -6,4 +6,3 @@ rerun-incomplete: true
 # The planner's lock ends with its process. Snakemake's would need --unlock after a crash.
 nolock: true
 scheduler: greedy
-quiet: [rules, host]

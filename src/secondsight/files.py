@@ -47,9 +47,14 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in {"thumbs.db", "desktop.ini", "__macosx"}
 
 
-def visible_files(folder: Path) -> list[Path]:
+def visible_files(folder: Path, skip: Path | None = None) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not is_clutter(name)]
+        folders[:] = [
+            name
+            for name in folders
+            if not is_clutter(name)
+            and not (skip and Path(parent, name).resolve() == skip.resolve())
+        ]
         found += [Path(parent, name) for name in names if not is_clutter(name)]
     return sorted(found)

@@ -48,6 +48,8 @@ def resident(data: torch.Tensor) -> torch.Tensor:
 
 def tune() -> None:
     """Set this process up for many large, short-lived tensors."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") and device().type != "cuda":
+        print(f"torch {torch.__version__} cannot use this machine's GPU, so the CPU does the work.")
     torch.backends.cudnn.benchmark = True
     torch.backends.cuda.matmul.allow_tf32 = True
     if platform.libc_ver()[0] == "glibc":

@@ -1,4 +1,4 @@
-"""`secondsight predict`: a model over a file or a folder, with the results written beside it."""
+"""`secondsight predict`: a model over a file or a folder, with the results written to a folder."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -42,8 +42,8 @@ def predict(
     for path in filter(None, (source, depth)):
         if not path.exists():
             raise UserError(f"{path} does not exist.")
-        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
-            raise UserError(f"--out {out} lies in {path}, where results would be taken for inputs.")
+        if path.resolve() == out.resolve():
+            raise UserError(f"--out must differ from {path}, or results would be taken for inputs.")
     hardware.tune()
     model, problems = open_model(model_path), list[str]()
     needs = None if isinstance(model, Classifier) else model.needs
@@ -56,7 +56,7 @@ def predict(
     elif gradcam:
         raise UserError(f"--gradcam is for classifiers, and {model_path} is not one.")
     else:
-        done = _segment(model, _pair(source, depth, problems), out, metres_per_unit, problems)
+        done = _segment(model, _pair(source, depth, out, problems), out, metres_per_unit, problems)
     refuse_if_any(f"{done} images are done, in {out}. These files were passed over:", problems)
     return done
 
@@ -64,7 +64,7 @@ def predict(
 def _classify(
     model: Classifier, source: Path, out: Path, gradcam: bool, problems: list[str]
 ) -> int:
-    files = image_files(source) if source.is_dir() else [source]
+    files = image_files(source, skip=out) if source.is_dir() else [source]
     if not files:
         raise UserError(f"{source} holds no image.")
     named = {
@@ -90,10 +90,12 @@ def _classify(
     return len(rows)
 
 
-def _pair(source: Path, depth: Path | None, problems: list[str]) -> dict[str, dict[str, Path]]:
+def _pair(
+    source: Path, depth: Path | None, out: Path, problems: list[str]
+) -> dict[str, dict[str, Path]]:
     given = {"rgb": source} | ({"depth": depth} if depth else {})
     if all(path.is_dir() for path in given.values()):
-        return pair_by_stem(given, problems)
+        return pair_by_stem(given, problems, skip=out)
     if source.is_dir():
         raise UserError(f"{source} is a folder, so --depth must be a folder too.")
     if depth and depth.is_dir():

@@ -101,17 +101,19 @@ class PartReader:
         )
 
 
-def image_files(folder: Path) -> list[Path]:
+def image_files(folder: Path, skip: Path | None = None) -> list[Path]:
     """Every file that may be an image. Notes and tables beside them are passed over."""
     sidecars = {".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".xmp", ".tfw", ".aae"}
-    return [path for path in visible_files(folder) if path.suffix.lower() not in sidecars]
+    return [path for path in visible_files(folder, skip) if path.suffix.lower() not in sidecars]
 
 
-def pair_by_stem(folders: dict[str, Path], problems: list[str]) -> dict[str, dict[str, Path]]:
+def pair_by_stem(
+    folders: dict[str, Path], problems: list[str], skip: Path | None = None
+) -> dict[str, dict[str, Path]]:
     """Stem → its file in each folder. Stems with a file too many or too few go to `problems`."""
     found: dict[str, dict[str, list[Path]]] = defaultdict(lambda: {kind: [] for kind in folders})
     for kind, folder in folders.items():
-        if not (files := image_files(folder)):
+        if not (files := image_files(folder, skip)):
             raise UserError(f"{folder} holds no image.")
         for path in files:
             found[normal(path.relative_to(folder).with_suffix("").as_posix())][kind].append(path)

@@ -55,7 +55,7 @@ def ours() -> Step:
     extractor = FrozenFeatures(RECIPE, Backbone(RECIPE.taps, pretrained=False).state_dict())
     maps = torch.rand(2 * BATCH, 2, 14, 14, 1280, device=hardware.device()).bfloat16()
     labels, steps = torch.randint(CLASSES, (len(maps),)), count()
-    loss_at = batch_loss(network, maps, labels, list(range(len(maps))), training, seed=0)
+    loss_at = batch_loss(network, maps, [0, 1], labels, list(range(len(maps))), training, seed=0)
     # Each image is extracted once and seen EPOCHS times: 16 new images in 15 steps.
     share = random_images(15 * BATCH // EPOCHS)
 

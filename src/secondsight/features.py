@@ -19,11 +19,13 @@ from torch import Tensor, nn
 from secondsight import hardware
 from secondsight.datasets.store import Store
 from secondsight.errors import UserError
-from secondsight.files import CACHE, digest, read_json, replacing, write_json
+from secondsight.files import CACHE, digest, read_json, write_json
 from secondsight.networks.backbones import Backbone, Taps, resize
 from secondsight.pipeline.code import own_digest
 from secondsight.progress import track
 from secondsight.settings import View
+
+_BATCH = 8
 
 
 def _zoomed(images: Tensor) -> Tensor:
@@ -96,8 +98,9 @@ class Index:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                _announce(2 * math.prod(shape), path.parent)
-                _compute(extractor or FrozenFeatures(self.recipe), store, path)
+                _compute(
+                    extractor or FrozenFeatures(self.recipe), store, path, 2 * math.prod(shape[1:])
+                )
         return torch.from_numpy(np.memmap(path, np.int16, "c", shape=shape)).view(torch.bfloat16)
 
 
@@ -118,10 +121,16 @@ def _announce(needed: int, folder: Path) -> None:
     print(need)
 
 
-def _compute(extractor: FrozenFeatures, store: Store, path: Path) -> None:
-    for abandoned in path.parent.glob(f".partial-*-{path.name}"):
-        abandoned.unlink()
-    batches = torch.from_numpy(store.array("rgb")).split(8)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        for rgb in track(batches, f"features of {store.path.stem}", unit="batch"):
-            file.write(extractor.of_views(rgb).contiguous().view(torch.int16).cpu().numpy().data)
+def _compute(extractor: FrozenFeatures, store: Store, path: Path, image_bytes: int) -> None:
+    """Append to what an interrupted run left, from its last whole batch."""
+    partial, rgb = path.with_suffix(".partial"), torch.from_numpy(store.array("rgb"))
+    with partial.open("ab") as file:
+        done = file.tell() // (image_bytes * _BATCH) * _BATCH
+        _announce((len(rgb) - done) * image_bytes, path.parent)
+        file.truncate(done * image_bytes)
+        for start in track(
+            range(done, len(rgb), _BATCH), f"features of {store.path.stem}", unit="batch"
+        ):
+            maps = extractor.of_views(rgb[start : start + _BATCH])
+            file.write(maps.contiguous().view(torch.int16).cpu().numpy().data)
+    partial.replace(path)

@@ -94,7 +94,7 @@ class Network(Section):
 
 
 class Schedule(Section):
-    steps: Count = 600
+    steps: Count = 2000
     batch_size: Annotated[Count, Field(ge=2)] = 8
     learning_rate: Positive = 3e-3
     encoder_rate: Weight = 0.1
@@ -102,10 +102,12 @@ class Schedule(Section):
 
 
 class DepthSchedule(Schedule):
+    steps: Count = 800
     weight_decay: Weight = 0.05
 
 
 class Student(Schedule):
+    steps: Count = 800
     warm_start: bool = True
     labelled_share: Share = 0.5
     labelled_depth: Literal["estimated", "blank", "measured"] = "estimated"
@@ -165,7 +167,7 @@ class Extractor(Section):
     backbone: str = "vgg16.tv_in1k"
     layers: list[int] | None = Field(None, min_length=1)
     grid: Annotated[Count, Field(ge=2)] = 14
-    views: list[View] = Field(["upright", "mirrored"], min_length=1)
+    views: list[View] = Field(["upright", "mirrored", "turned", "flipped"], min_length=1)
 
     @model_validator(mode="after")
     def _upright_first(self) -> Self:
@@ -187,7 +189,7 @@ class Head(Section):
 
 
 class Epochs(Section):
-    epochs: Count = 15
+    epochs: Count = 20
     batch_size: Annotated[Count, Field(ge=2)] = 32
     momentum: Share = 0.9
     weight_decay: Weight = 1e-4
@@ -195,9 +197,9 @@ class Epochs(Section):
 
 
 class LearningRates(Section):
-    plain: Positive = 0.01
-    multilayer: Positive = 0.01
-    covariance: Positive = 0.03
+    plain: Positive = 0.05
+    multilayer: Positive = 0.05
+    covariance: Positive = 0.05
     multilayer_covariance: Positive = 0.03
     ensemble: Positive = 0.03
 

@@ -3,6 +3,7 @@ import timm
 import torch
 
 from secondsight import hardware
+from secondsight.classification.views import harmless_views
 from secondsight.networks import heads
 from secondsight.networks.adapnet import AdapNet
 from secondsight.networks.light import LightNet
@@ -86,3 +87,11 @@ def test_whole_networks_train_on_the_device_at_hand(network):
         each.grad.isfinite().all() for each in model.network.parameters() if each.grad is not None
     )
     assert not torch.equal(first, before)
+
+
+def test_a_view_that_changes_the_class_is_left_out():
+    torch.manual_seed(0)
+    labels = torch.arange(40) % 2
+    shown = torch.stack([labels, labels, 1 - labels], 1)  # the last turns one arrow into the other
+    maps = torch.randn(2, 8)[shown][:, :, None, None] + torch.randn(40, 3, 4, 4, 8)
+    assert harmless_views(maps, labels, list(range(40))) == [0, 1]

@@ -1,7 +1,9 @@
 import csv
 import json
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support.projects import Project, compiles
@@ -78,7 +80,7 @@ def test_a_bad_setting_stops_with_one_message(built):
 
 
 def test_without_conda_the_message_says_what_to_install(built):
-    path = str(sys.executable).rpartition("/")[0]
+    path = f"{Path(sys.executable).parent}:{os.defpath}"
     assert "Install Miniforge" in built.snakemake(
         "--use-conda", succeeds=False, PATH=path, CONDA_EXE=""
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from secondsight import hardware, modelfile
 from secondsight.classification.model import ClassifierSpec, logits_of, probabilities
+from secondsight.classification.views import harmless_views
 from secondsight.datasets.store import Store
 from secondsight.features import FrozenFeatures, Index
 from secondsight.files import read_json, write_json
@@ -36,29 +38,35 @@ def train(
 ) -> None:
     """Score here and not in a step of its own, so that gigabytes of weights need not be kept."""
     index, split = Index.read(features), read_json(rows)
-    spec = ClassifierSpec(
-        row, split["classes"], index.recipe, index.channels, head, members or Members(count=1)
-    )
-    numbers = {name: number for number, name in enumerate(spec.classes)}
+    numbers = {name: number for number, name in enumerate(split["classes"])}
     labels = torch.tensor([numbers[item["label"]] for item in Store(prepared).items])
+    maps = index.maps()
+    views = harmless_views(maps, labels, split["train"])
+    recipe = replace(index.recipe, views=tuple(index.recipe.views[view] for view in views))
+    spec = ClassifierSpec(
+        row, split["classes"], recipe, index.channels, head, members or Members(count=1)
+    )
     torch.manual_seed(seed)
     with hardware.memory_advice("classification.head.hidden, .channels or .members.count"):
         network = spec.build(DeferredLinear).to(hardware.device())
-        maps = hardware.resident(index.maps())
+        maps = hardware.resident(maps)
         optimiser = DeferredSGD(network, learning_rate, training.momentum, training.weight_decay)
-        loss_at = batch_loss(network, maps, labels, split["train"], training, seed)
+        loss_at = batch_loss(network, maps, views, labels, split["train"], training, seed)
         steps = math.ceil(training.epochs * len(split["train"]) / training.batch_size)
         label = f"{prepared.stem} {row}"
         write_curve(curve, fit(network, optimiser, loss_at, steps, label, checkpoint))
         state = settled_state(network)
         scored = torch.tensor(split["scored"])
-        guesses = torch.cat([probabilities(network, maps[part]) for part in scored.split(16)])
+        guesses = torch.cat(
+            [probabilities(network, maps[part[:, None], views]) for part in scored.split(16)]
+        )
     matrix = confusion_matrix(labels[scored].numpy(), guesses.argmax(1).numpy(), len(spec.classes))
     write_json(
         score,
         {
             "classes": spec.classes,
             "confusion": matrix.tolist(),
+            "views": recipe.views,
             "trained_on": len(split["train"]),
             "environment": hardware.describe(),
         },
@@ -70,12 +78,19 @@ def train(
 
 
 def batch_loss(
-    network: nn.Module, maps: Tensor, labels: Tensor, rows: list[int], training: Epochs, seed: int
+    network: nn.Module,
+    maps: Tensor,
+    views: list[int],
+    labels: Tensor,
+    rows: list[int],
+    training: Epochs,
+    seed: int,
 ) -> Callable[[int], Tensor]:
     def loss_at(step: int) -> Tensor:
         batch = [rows[at] for at in batch_at(step, training.batch_size, len(rows), seed)]
-        views = torch.randint(maps.shape[1], (len(batch),)).tolist()
-        chosen = torch.stack([maps[row, view] for row, view in zip(batch, views, strict=True)])
+        chosen = torch.stack(
+            [maps[row, views[int(torch.randint(len(views), ()))]] for row in batch]
+        )
         logits = logits_of(network, chosen)
         truth = labels[batch].to(logits.device)
         return nn.functional.cross_entropy(logits, truth, label_smoothing=training.label_smoothing)

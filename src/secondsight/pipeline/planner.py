@@ -82,7 +82,12 @@ class Planner:
         if edited:
             stop("The code, settings or data changed during the run. Run the same command again.")
         dvc = shutil.which("dvc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-        if dvc and Path(".dvc").is_dir() and not stage and not self.workflow.overwrite_config:
+        if (
+            dvc
+            and Path(".dvc").is_dir()
+            and not stage
+            and not self.workflow.config_settings.overwrite_config
+        ):
             Path("data/raw").mkdir(parents=True, exist_ok=True)
             if subprocess.run([dvc, "commit", "--force", "--quiet"]).returncode:
                 logger.warning("The results are complete, but `dvc commit` could not record them.")

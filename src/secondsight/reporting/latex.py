@@ -1,6 +1,7 @@
 """Tables as LaTeX that needs only booktabs, and compiles whatever their text holds."""
 
 import json
+import re
 import unicodedata
 from typing import Any
 
@@ -17,21 +18,21 @@ _SYMBOLS = {char: "\\" + char for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    "-": "-{}",
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
     "×": r"$\times$",
     "−": "$-$",
-    "–": "--",
+    "–": r"\textendash{}",
     "δ": r"$\delta$",
     "✓": r"$\surd$",
 }
 
 
 def escape(text: str) -> str:
-    return "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would be set as one dash
 
 
 def _character(char: str) -> str:

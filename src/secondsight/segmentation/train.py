@@ -208,6 +208,10 @@ def loss_of(model: Model, batch: Batch, loss: Loss | None) -> Tensor:
     terms = []
     for output, weight in zip(model(batch), (1, *model.network.auxiliary_weights), strict=True):
         target = resize(batch.target, output.shape[2:])
+        if batch.features is not None:
+            # On every pixel, the loss would cost as much as the light head. A quarter is enough.
+            top, left = torch.randint(2, (2,)).tolist()
+            output, target = (x[..., top::2, left::2].contiguous() for x in (output, target))
         term = (
             losses.segmentation_loss(output, target, loss)
             if loss

@@ -20,6 +20,9 @@ from secondsight.project import template
 
 
 include: template() / "Snakefile"
+
+
+workflow.default_target = "all"
 '''
 _GITIGNORE = "/.snakemake/\n/cache/\n/logs/\n/data/raw\n/results/*\n"
 _COPIED = (".dvcignore", "profiles/default/config.yaml", "profiles/slurm/config.yaml")

@@ -45,9 +45,9 @@ presets:
       noise: {cutmix: 0, masking: 0}
       loss: {dice_weight: 0}
       pseudo_labels: {portion: 0.2, portion_step: 0.05, temperature: 1, depth_smoothing: 0, memory: 0}
-      supervised: {steps: 15000, learning_rate: 0.001, weight_decay: 0.01}
-      depth_teacher: {steps: 15000, learning_rate: 0.001, weight_decay: 0.01}
-      student: {steps: 10000, learning_rate: 0.001, weight_decay: 0.01}
+      supervised: {steps: 15000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
+      depth_teacher: {steps: 15000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
+      student: {steps: 10000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
     classification:
       datasets: [ucmerced, aid, dtd, indoor67]
       features: {views: [upright, mirrored]}

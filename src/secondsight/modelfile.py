@@ -17,7 +17,10 @@ FORMAT_VERSION = 1
 def save(path: Path, description: dict[str, Any], weights: Mapping[str, Tensor]) -> None:
     # One metadata key: safetensors writes several in an order that changes from run to run.
     header = {"secondsight": json.dumps({"format": FORMAT_VERSION} | description, sort_keys=True)}
+    path.touch()
+    usual_mode = path.stat().st_mode
     save_file({name: value.cpu().contiguous() for name, value in weights.items()}, path, header)
+    path.chmod(usual_mode)  # safetensors leaves it readable by its owner alone
 
 
 def describe(path: Path) -> dict[str, Any]:

@@ -1,0 +1,58 @@
+"""What users stored with a release opens whole in this one."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from support.data import save
+from support.projects import ROOT
+
+import secondsight
+from secondsight import modelfile, params
+from secondsight.datasets.store import Store
+from secondsight.errors import UserError
+from secondsight.files import read_json
+
+STORED = ROOT / "tests/stored"
+RGB = (np.indices((32, 32, 3)).prod(0) % 256).astype(np.uint8)
+DEPTH = (1000 + 40 * np.indices((32, 32)).sum(0)).astype(np.uint16)
+
+
+def predictions(folder):
+    rgb, depth = save(RGB, folder / "rgb.png"), save(DEPTH, folder / "depth.png")
+    labels = secondsight.load(STORED / "segmenter-1.safetensors").predict(rgb, depth)
+    metres = secondsight.load(STORED / "depth-teacher-1.safetensors").predict(rgb)
+    guess = secondsight.load(STORED / "classifier-1.safetensors").predict(rgb)
+    return {
+        "share of 2": np.mean(labels == 2),
+        "metres": float(metres.mean()),
+        guess.label: guess.probability,
+    }
+
+
+def test_models_of_format_1_predict_as_they_did(tmp_path):
+    assert predictions(tmp_path) == pytest.approx(read_json(STORED / "expected-1.json"), abs=0.03)
+
+
+def test_a_store_of_format_1_opens():
+    store = Store(STORED / "store-1.h5")
+    assert (store.items[0]["name"], store.description["classes"]) == ("frame", ["a", "b"])
+    assert np.array_equal(store.array("rgb")[0], RGB)
+    assert np.allclose(store.array("depth")[0], DEPTH / 1000)
+    assert np.array_equal(store.truth(0), DEPTH % 3 == 0)
+
+
+@pytest.mark.parametrize("preset", ["demo", "cpu", "paper"])
+def test_the_first_params_file_opens(preset):
+    assert params.load(STORED / "params-1.yaml", {"preset": preset}).rounds == 3
+
+
+def test_newer_formats_are_refused_by_name(tmp_path):
+    modelfile.save(tmp_path / "new.safetensors", {"format": 2}, {})
+    with pytest.raises(UserError, match=r"new\.safetensors has format version 2"):
+        secondsight.load(tmp_path / "new.safetensors")
+    with h5py.File(shutil.copy(STORED / "store-1.h5", tmp_path / "new.h5"), "r+") as file:
+        file.attrs["format"] = 2
+    with pytest.raises(UserError, match=r"new\.h5 has format version 2"):
+        Store(tmp_path / "new.h5")

@@ -41,16 +41,13 @@ def report(names: list[str]) -> None:
         if not difference < TOLERANCE:
             sys.exit(f"{name}: the two sides' results differ by {difference:.1%}.")
         results = [in_own_process(name, side) for side in sides]
-        ours = results[0]["seconds"]
-        cells = [
-            f"{each['seconds'] * 1e3:,.0f} ± {each['spread'] * 1e3:.0f} ms, {each['bytes'] / 1e9:.1f} GB"
-            + (f": **{each['seconds'] / ours:.1f}×**" if place else "")
-            for place, each in enumerate(results)
-        ]
-        print(
-            f"| {name} | {' | '.join(cells)} | {CASES[name].images / ours:,.1f} | {difference:.1%} |",
-            flush=True,
-        )
+        ours, cells = results[0]["seconds"], [name]
+        for each in results:
+            time = f"{each['seconds'] * 1e3:,.0f} ± {each['spread'] * 1e3:.0f} ms"
+            ratio = "" if each is results[0] else f": **{each['seconds'] / ours:.1f}×**"
+            cells.append(f"{time}, {each['bytes'] / 1e9:.1f} GB{ratio}")
+        cells += [f"{CASES[name].images / ours:,.1f}", f"{difference:.1%}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if sys.argv[1:2] == ["--one"]:

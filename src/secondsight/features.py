@@ -8,6 +8,7 @@ import math
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -107,17 +108,29 @@ class Index:
 def extract(prepared: Path, recipe: Recipe, index: Path) -> None:
     pixels = [item["pixels"] for item in Store(prepared).items]
     extractor = FrozenFeatures(recipe)
-    key = digest(pixels, asdict(recipe), own_digest(__name__, Backbone.__module__))
+    code = own_digest(__name__, Backbone.__module__), version("torch"), version("timm")
+    key = digest(pixels, asdict(recipe), code)
+    _drop_superseded(digest(str(prepared), asdict(recipe)), key)
     made = Index(recipe, prepared, key, extractor.backbone.channels)
     made.maps(extractor)
     write_json(index, TypeAdapter(Index).dump_python(made, mode="json"))
+
+
+def _drop_superseded(user: str, key: str) -> None:
+    """Each changed image would otherwise leave gigabytes behind."""
+    folder = CACHE / "features"
+    claim = folder / f"{user}.json"
+    before = read_json(claim) if claim.exists() else key
+    write_json(claim, key)
+    if before not in map(read_json, folder.glob("[!.]*.json")):
+        (folder / f"{before}.bf16").unlink(missing_ok=True)
 
 
 def _announce(needed: int, folder: Path) -> None:
     free = shutil.disk_usage(folder).free
     need = f"Features need {needed / 1e9:.2f} GB in {folder}, where {free / 1e9:.1f} GB is free."
     if needed > free:
-        raise UserError(f"{need} Free some, or use fewer views or a smaller size.")
+        raise UserError(f"{need} Empty that folder, or use fewer views or a smaller size.")
     print(need)
 
 

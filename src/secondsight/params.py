@@ -22,9 +22,13 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
         raise UserError(f"{path} must hold `key: value` lines.")
     chosen = merge(written, overrides or {})
     presets, name = chosen.pop("presets", None) or {}, chosen.setdefault("preset", "demo")
-    if not isinstance(presets, dict) or not isinstance(presets.get(str(name)), dict):
+    if not isinstance(presets, dict) or not all(
+        isinstance(each or {}, dict) for each in presets.values()
+    ):
+        raise UserError(f"presets: each preset in {path} must be a name with a block of settings.")
+    if str(name) not in presets:
         raise UserError(f"preset: {path} has no preset `{name}`.{suggest(name, presets)}")
-    return validate(Settings, merge(presets[str(name)], chosen))
+    return validate(Settings, merge(presets[str(name)] or {}, chosen))
 
 
 def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

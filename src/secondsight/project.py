@@ -108,13 +108,18 @@ def _files(own: dict[str, Any]) -> dict[str, str]:
     chosen = yaml.safe_dump(own, sort_keys=False, allow_unicode=True)
     settings = (template() / "params.yaml").read_text("utf-8")
     stages = yaml.safe_load((template() / "dvc.yaml").read_text("utf-8"))
+    for stage in stages["stages"]["download"], stages["stages"]["experiment"]["do"]:
+        # So that `dvc repro` finds Snakemake even if this environment is not activated.
+        stage["cmd"] = stage["cmd"].replace(
+            ".venv/bin", f'"{shlex.quote(str(Path(sys.executable).parent))}"'
+        )
     del stages["stages"]["download"]["deps"]
     # DVC sees neither the installed package nor folders elsewhere, so it asks Snakemake each time.
     stages["stages"]["experiment"]["do"] |= {"deps": ["data/raw"], "always_changed": True}
     return {
         "Snakefile": _SNAKEFILE,
         "params.yaml": settings.replace("\npreset: demo\n", f"\n{chosen}", 1),
-        "dvc.yaml": yaml.safe_dump(stages, sort_keys=False),
+        "dvc.yaml": yaml.safe_dump(stages, sort_keys=False, width=200),
         ".gitignore": _GITIGNORE,
     } | {name: (template() / name).read_text("utf-8") for name in _COPIED}
 

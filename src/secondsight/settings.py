@@ -4,16 +4,21 @@ Keep behaviour out of this file. Results are compared with the values of the set
 made from, not with this code, so that adding a setting retrains nothing.
 """
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _not_a_switch(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("expected a number, not yes or no")
     return value
+
+
+def _digits_as_number(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
 _Number = BeforeValidator(_not_a_switch)
@@ -24,6 +29,7 @@ Positive = Annotated[float, Field(gt=0), _Number]
 Weight = Annotated[float, Field(ge=0), _Number]
 Share = Annotated[float, Field(ge=0, lt=1), _Number]
 Portion = Annotated[float, Field(gt=0, le=1), _Number]
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 View = Literal["upright", "mirrored", "turned", "flipped", "zoomed"]
 Row = Literal["plain", "multilayer", "covariance", "multilayer_covariance", "ensemble"]
@@ -65,9 +71,9 @@ class RawVideos(Section):
 
 
 class SegmentationData(Section):
-    folder: Path | None = None
+    folder: Folder | None = None
     synthetic: bool = False
-    classes: Annotated[Literal[13, 40], BeforeValidator(int)] = 13
+    classes: Annotated[Literal[13, 40], BeforeValidator(_digits_as_number)] = 13
     raw: RawVideos = RawVideos()
     labelled_fraction: Portion = 1
     modality: Annotated[str, Field(pattern=r"^\w[\w-]*$")] = "depth"
@@ -88,8 +94,10 @@ class Network(Section):
 
     @model_validator(mode="after")
     def _adapnet_trains_whole(self) -> Self:
-        if self.kind == "adapnet" and (self.frozen or "resnet" not in self.backbone):
-            raise ValueError("adapnet needs `frozen: false` and a bottleneck ResNet as backbone")
+        if self.kind == "adapnet" and (
+            self.frozen or not re.match("resnet(50|101|152)", self.backbone)
+        ):
+            raise ValueError("adapnet needs `frozen: false` and a ResNet-50, -101 or -152")
         return self
 
 
@@ -151,7 +159,7 @@ class Segmentation(Section):
 
 class ImageSet(Section):
     name: str = Field(min_length=1)
-    folder: Path | None = None
+    folder: Folder | None = None
     train_fraction: Annotated[Share, Field(gt=0)] | None = None
     official_split: bool = False
 

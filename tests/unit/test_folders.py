@@ -217,3 +217,25 @@ def test_bad_archives_are_refused_by_name(tmp_path, content, complaint):
     (tmp_path / "AID.zip").write_bytes(content)
     with pytest.raises(UserError, match=complaint):
         ingest_archive(tmp_path / "AID.zip", "aid")
+
+
+def test_black_and_white_masks_are_not_taken_for_one_class(tmp_path):
+    for path in (
+        segmentation_folder(tmp_path, 2, 0, 0, classes=["a", "b"]) / "train/labels"
+    ).iterdir():
+        save(np.where(pixels(path) > 5, 255, 1).astype(np.uint8), path)
+    with pytest.raises(UserError, match="fewer than two classes"):
+        ingest(tmp_path)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_palette_mask_of_one_colour_keeps_its_index(tmp_path, index):
+    mask = as_palette(np.full((2, 2), index, np.uint8), bytes([255] * 3 + [0] * 3))
+    assert (images.read_labels(save(mask, tmp_path / "a.png"), 2) == index).all()
+
+
+def test_parts_with_other_names_are_not_taken_for_classes(tmp_path):
+    for part in "training", "testing":
+        class_folder(tmp_path / part, 1)
+    with pytest.raises(UserError, match="testing, training"):
+        class_folders.classify_files(tmp_path, [])

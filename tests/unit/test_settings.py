@@ -53,6 +53,7 @@ def test_the_file_as_people_save_it(tmp_path, encoding):
         ("preset: cpu", "sets `preset` again"),
         ("segmentation: {size: [100, 100]}", "multiple of 14"),
         ("segmentation: {data: {folder: nowhere}}", "The folder nowhere is missing"),
+        ("segmentation: {data: {classes: [bed]}}", "data.classes: Input should be 13 or 40"),
         ("rounds: [", "params.yaml cannot be read"),
     ],
 )

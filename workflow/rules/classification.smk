@@ -12,6 +12,7 @@ rule ingest_class_archive:
         dataset=only(name for name, each in experiment.datasets.items() if not each.folder),
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
         mem_mb=2000,
@@ -34,6 +35,7 @@ rule ingest_class_folder:
         dataset=only(name for name, each in experiment.datasets.items() if each.folder),
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
         mem_mb=2000,
@@ -77,6 +79,7 @@ rule classification_features:
         f"{LOGS}/classification_features/{{dataset}}.log",
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     threads: machine.threads(large=True)
     resources:
         mem_mb=3000,

@@ -33,6 +33,8 @@ FIRST = settings.seeds[0]
 segmenting = settings.segmentation
 classifying = settings.classification
 frozen = segmenting.network.frozen
+# Features take all cores, and would wait for ever behind a stream of smaller jobs.
+FIRST_IN_LINE = 1
 TRAINING_THREADS = machine.threads(large=not frozen)
 TRAINING_MB = 3000 if frozen else 12000
 TRAINING_MINUTES = 60 if frozen else 1440
@@ -103,6 +105,7 @@ def setup(wildcards):
         "network": segmenting.network,
         "modality": segmenting.data.modality,
         "intrinsics": segmenting.data.intrinsics,
+        "metres_per_unit": segmenting.data.metres_per_unit,
         "seed": int(wildcards.seed),
         "round": int(wildcards.get("round", 0)),
     }
@@ -157,7 +160,7 @@ def classifier_memory(wildcards):
 def raw_sources():
     if segmenting.data.synthetic:
         return [f"{GENERATED}/mirror"]
-    return ["data/raw", *experiment.sources(catalogue.NYU_LABELLED)]
+    return experiment.raw_sources()
 
 
 def classifier_files(extension, rows):
@@ -253,6 +256,8 @@ def say_where():
     shown = sorted(file for file in made if file.endswith((".tex", ".html", "metrics.json")))
     if shown:
         print("\nResults:", *shown, sep="\n  ")
+    if f"{TREE}/report.html" in made and (others := experiment.leftovers(Path(TREE), made)):
+        print("\nThese are from earlier settings or code, and not of this run:", *others, sep="\n  ")
     if shown and "segmentation" in settings.tasks and segmenting.data.synthetic:
         print(
             "\nThese come from synthetic data. For real data:",

@@ -15,6 +15,7 @@ rule ingest_nyu:
         part=only([] if segmenting.data.folder else ["train", "test"]),
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     resources:
         mem_mb=1000,
         runtime=60,
@@ -44,7 +45,7 @@ rule sample_raw_videos:
         step="datasets.nyu_raw:fetch",
         raw=segmenting.data.raw,
         watch=[f"{GENERATED}/mirror/checksums.json"] if segmenting.data.synthetic else [],
-        hints={"sources": raw_sources()},
+        sources=raw_sources(),
     shell:
         RUN
 
@@ -80,6 +81,7 @@ rule ingest_segmentation_folder:
         part=only(experiment.parts if segmenting.data.folder else []),
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
         mem_mb=2000,
@@ -150,6 +152,7 @@ rule segmentation_features:
         f"{LOGS}/segmentation_features/{{part}}.log",
     conda:
         ENVIRONMENT
+    priority: FIRST_IN_LINE
     threads: machine.threads(large=True)
     resources:
         mem_mb=3000,

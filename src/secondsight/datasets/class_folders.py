@@ -33,6 +33,14 @@ def classify_files(folder: Path, problems: list[str]) -> dict[Path, dict[str, st
     places = {path: path.relative_to(folder).parts for path in image_files(folder)}
     tops = {parts[0].lower() for parts in places.values() if len(parts) > 1}
     is_split = "train" in tops and tops <= _PARTS
+    inner = {parts[:2] for parts in places.values() if len(parts) > 2}
+    is_nested = all(len(parts) != 2 for parts in places.values())
+    if not is_split and is_nested and len({name for _, name in inner}) < len(inner):
+        raise UserError(
+            f"The folders in {folder} ({', '.join(sorted(tops))}) share subfolder names, so they "
+            "may be parts of a split or classes. Name the parts train, val and test, or put each "
+            "class's images directly in its folder."
+        )
     files = {}
     for path, parts in places.items():
         if len(parts) > 1 + is_split:

@@ -79,10 +79,20 @@ class PartReader:
     ) -> None:
         self.classes = Classes.read(folder / "classes.txt")
         self.modality, self.metres_per_unit, self.problems = modality, metres_per_unit, problems
+        self.part = part
         self.frames = pair_by_stem(part_folders(folder, part, modality), problems)
 
     def items(self, size: images.Size) -> Iterator[store.Item]:
-        return each(lambda stem: self._read(stem, size), self.frames, self.problems)
+        shown: set[int] = set()
+        for item in each(lambda stem: self._read(stem, size), self.frames, self.problems):
+            if item.truth is not None and len(shown) < 2:
+                shown |= set(np.unique(item.truth).tolist()) - {images.IGNORE}
+            yield item
+        if self.part == "train" and len(shown) < 2 and not self.problems:
+            self.problems.append(
+                "The masks in train/labels show fewer than two classes. 255 means `ignore`, so a "
+                "black and white mask must hold 0 and 1."
+            )
 
     def _read(self, stem: str, size: images.Size) -> store.Item:
         files = self.frames[stem]

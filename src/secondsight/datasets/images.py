@@ -122,7 +122,8 @@ def _palette_labels(image: Image.Image, count: int) -> np.ndarray:
     greys = _single_channel(image)
     if greys is not None:
         used = set(np.unique(greys).tolist())
-        if used <= {*range(count), IGNORE} and used != {0, IGNORE}:
+        # Pure black and white are what palettes paint classes in, so they prove nothing.
+        if used <= {*range(count), IGNORE} and used - {0, IGNORE}:
             return greys
     return np.asarray(image)
 

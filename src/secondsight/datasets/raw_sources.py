@@ -66,12 +66,11 @@ def open_videos(sources: list[str]) -> list[Folder | Zip]:
         try:
             if found := _open_source(source.rstrip("/")):
                 return found
-            failures.append(
-                f"{source} has neither {NYU_RAW}, nor its parts, nor its unpacked folder"
-            )
+            failures.append(f"{source} has none of them")
         except (requests.RequestException, UserError) as error:
             failures.append(str(error))
-    raise UserError(listing("The raw NYU videos could not be read:", failures))
+    heading = f"No entry of downloads.mirrors gives {NYU_RAW}, all its parts, or it unpacked."
+    raise UserError(listing(heading, failures))
 
 
 def _open_source(source: str) -> list[Folder | Zip]:

@@ -9,7 +9,7 @@ from typing import Any
 from secondsight import __version__
 from secondsight.datasets import catalogue, layout
 from secondsight.errors import UserError
-from secondsight.files import digest
+from secondsight.files import digest, read_json
 from secondsight.params import suggest, vary
 from secondsight.pipeline.code import package_digest
 from secondsight.settings import Classification, ImageSet, Row, Segmentation, Settings
@@ -164,6 +164,14 @@ class Experiment:
         official, mirrors = catalogue.DOWNLOADS[file].sites, self.settings.downloads.mirrors
         return [site for each in mirrors for site in (official if each == "official" else [each])]
 
+    def raw_sources(self) -> list[str]:
+        """The raw videos have no checksum, so where they come from is part of the result."""
+        return [
+            place
+            for source in ["data/raw", *self.sources(catalogue.NYU_LABELLED)]
+            for place in ([source] if "://" in source else _local_videos(source))
+        ]
+
     def context(self, task: str, is_study: bool) -> dict[str, Any]:
         """What a table records of its run. Nothing of the other task is in it."""
         recorded = {"preset", "seeds", "validation", task}
@@ -181,6 +189,16 @@ class Experiment:
             "settings": settings,
             "labels": {name: label for name, (label, _) in variants.items() if is_study},
         }
+
+    def leftovers(self, tree: Path, made: set[str]) -> list[Path]:
+        """Tables and models that a run did not make, but for studies that still hold."""
+        current = set(made)
+        for task in self.settings.tasks:
+            summary = tree / "summaries" / f"{task}_study.json"
+            if summary.exists() and self.context(task, True).items() <= read_json(summary).items():
+                current.add(str(tree / "tables" / f"{task}_study.tex"))
+        found = [*tree.glob("tables/*.tex"), *tree.glob("models/**/*.safetensors")]
+        return sorted(path for path in found if str(path) not in current)
 
     def _variants(self, task: str, section: Any) -> dict[str, Any]:
         variants = {}
@@ -200,6 +218,14 @@ def slug(name: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}", name):
         return name
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}-{digest(name)[:6]}".strip("-")
+
+
+def _local_videos(source: str) -> list[str]:
+    """A folder counts if it has all of the videos. A few parts would pass for them unnoticed."""
+    folder = Path(source).expanduser()
+    whole = folder / catalogue.NYU_RAW
+    has_parts = all((folder / part).exists() for part in catalogue.NYU_RAW_PARTS)
+    return [source] if whole.exists() or whole.with_suffix("").is_dir() or has_parts else []
 
 
 def _check_dataset(dataset: ImageSet) -> None:

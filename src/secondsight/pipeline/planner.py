@@ -4,6 +4,7 @@ Snakemake has no public way to declare a result out of date, so this module, and
 into its planning. That is why Snakemake is pinned; tests/workflow covers the behaviour.
 """
 
+import fcntl
 import os
 import shlex
 import shutil
@@ -13,7 +14,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
-from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 from snakemake.dag import DAG
 from snakemake.io import _IOFile
@@ -31,7 +31,6 @@ class Planner:
     def __init__(self, workflow: Any, machine: Machine, preset: str, params: Path) -> None:
         self.workflow, self.machine, self.preset, self.params = workflow, machine, preset, params
         self._params_digest = file_digest(params)
-        self._lock = FileLock(CACHE / "locks" / f"run-{preset}")
         self._asked_for: set[Any] | None = None
         uses_conda = "conda" in map(str, workflow.deployment_settings.deployment_method)
         if uses_conda and not (shutil.which("conda") or os.environ.get("CONDA_EXE")):
@@ -47,9 +46,11 @@ class Planner:
 
     def start(self) -> None:
         """Take the preset's folder for this run, and write each job's order beside its log."""
+        (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+        lock = os.open(CACHE / "locks" / f"run-{self.preset}", os.O_CREAT | os.O_RDWR, 0o666)
         try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # held until this process ends
+        except BlockingIOError:
             stop(f"Another run is using results/{self.preset}. Wait for it to end, or stop it.")
         # A link to the package alone: its neighbours in site-packages must not leak into conda.
         link = _CODE / "secondsight"
@@ -89,7 +90,8 @@ class Planner:
             and not self.workflow.config_settings.overwrite_config
         ):
             Path("data/raw").mkdir(parents=True, exist_ok=True)
-            if subprocess.run([dvc, "commit", "--force", "--quiet"]).returncode:
+            stages = "download", f"experiment@{self.preset}"
+            if subprocess.run([dvc, "commit", "--force", "--quiet", *stages]).returncode:
                 logger.warning("The results are complete, but `dvc commit` could not record them.")
 
     def _hook_into_planning(self) -> None:

@@ -34,12 +34,16 @@ def run(job: Job, cards: list[str] | None) -> None:
 def _compute(job: Job) -> None:
     origin = job.origin()
     step = getattr(importlib.import_module(job.module), job.step.partition(":")[2])
+    precision = None
     if "torch" in sys.modules:
-        importlib.import_module("secondsight.hardware").tune()
+        from secondsight import hardware
+
+        hardware.tune()
+        precision = str(hardware.compute_dtype())
     arguments: dict[str, Any] = job.inputs | job.settings | job.hints
     checkpoints = CACHE / "checkpoints" / job.name
     if "checkpoint" in inspect.signature(step).parameters:
-        arguments["checkpoint"] = checkpoints / f"{digest(origin)}.pt"
+        arguments["checkpoint"] = checkpoints / f"{digest(origin, precision)}.pt"
     for path in job.files:
         for abandoned in path.parent.glob(f".partial-*-{path.name}"):
             abandoned.unlink()

@@ -48,8 +48,9 @@ class _Predictor:
         if self.needs and depth is None:
             raise UserError(f"This model reads {self.needs} too, and {image} came without it.")
         rgb, readings = images.read_rgb(image), None
-        if self.needs and depth:
-            readings = images.read_sensor(depth, self.needs, metres_per_unit)
+        if self.needs and depth and self.spec.sensor:
+            unit = metres_per_unit or self.spec.sensor.metres_per_unit
+            readings = images.read_sensor(depth, self.needs, unit)
             images.require_same_shape(depth, readings, rgb)
         return Frame(rgb, store.Item.resized(image.name, self.spec.size, rgb, readings).arrays)
 

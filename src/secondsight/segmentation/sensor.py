@@ -23,6 +23,8 @@ class Sensor:
     centre: float
     spread: float
     intrinsics: Intrinsics | None = None
+    metres_per_unit: float | None = None
+    """Of the files that it was trained on, if they were in an unusual unit."""
 
     @classmethod
     def fitted(

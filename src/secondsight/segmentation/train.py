@@ -29,6 +29,7 @@ class Setup:
     intrinsics: Intrinsics | None
     seed: int
     round: int = 0
+    metres_per_unit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,8 @@ class Job:
         torch.manual_seed(self.seed)
 
     def sensor(self, measured: Frames) -> Sensor:
-        return Sensor.fitted(measured.readings, self.setup.modality, self.setup.intrinsics)
+        fitted = Sensor.fitted(measured.readings, self.setup.modality, self.setup.intrinsics)
+        return replace(fitted, metres_per_unit=self.setup.metres_per_unit)
 
     def model(self, arm: Arm, measured: Frames | None, start_from: Sequence[Path]) -> Model:
         """A new network, with every weight that the earlier ones share with it; the last wins."""

@@ -30,7 +30,7 @@ def usual_head(head: Head) -> tuple[nn.Module, torch.optim.SGD]:
     """With the update that ours stands for. Momentum on the wide layers would only slow it."""
     network = build(head, nn.Linear)
     network.pool = CoupledPooling()
-    wide = [layer.weight for layer in network.hidden]
+    wide = [member[1].weight for member in network.hidden]
     others = [each for each in network.parameters() if each not in set(wide)]
     groups = [
         {"params": others},

@@ -205,9 +205,9 @@ class Epochs(Section):
 
 
 class LearningRates(Section):
-    plain: Positive = 0.05
-    multilayer: Positive = 0.05
-    covariance: Positive = 0.05
+    plain: Positive = 0.1
+    multilayer: Positive = 0.1
+    covariance: Positive = 0.1
     multilayer_covariance: Positive = 0.03
     ensemble: Positive = 0.03
 

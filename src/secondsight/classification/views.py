@@ -15,7 +15,10 @@ _TOLERATED_LOSS = 0.05
 def harmless_views(maps: Tensor, labels: Tensor, rows: list[int]) -> list[int]:
     """The views that the upright images' class means recognise about as well as the upright one."""
     rows = rows[:_MOST_IMAGES]
-    pooled = torch.stack([maps[row].flatten(1, 2).mean(1) for row in rows]).float().cpu()
+    # Filled in place: thousands of small results among large temporaries would fragment the heap.
+    pooled = torch.empty(len(rows), maps.shape[1], maps.shape[4])
+    for place, row in enumerate(rows):
+        pooled[place] = maps[row].flatten(1, 2).mean(1)
     upright, truth = pooled[:, 0], labels[rows]
     vectors = functional.normalize((pooled - upright.mean(0)) / (upright.std(0) + 1e-3), dim=2)
     sums = functional.one_hot(truth).T.float() @ vectors[:, 0]

@@ -32,9 +32,10 @@ class FirstOrder(nn.Module):
 
     def __init__(self, channels: int, grid: int, classes: int, head: Head, wide: Linear) -> None:
         super().__init__()
-        self.channels = channels
+        self.channels, length = channels, channels * (grid // 2) ** 2
         self.classify = nn.Sequential(
-            wide(channels * (grid // 2) ** 2, head.hidden),
+            Standardise(length),
+            wide(length, head.hidden),
             nn.ReLU(),
             nn.Dropout(head.dropout),
             wide(head.hidden, head.hidden),
@@ -45,7 +46,7 @@ class FirstOrder(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         pooled = nn.functional.max_pool2d(maps[:, -self.channels :], 2)
-        return self.classify(_to_common_norm(pooled.permute(0, 2, 3, 1).flatten(1)))
+        return self.classify(pooled.permute(0, 2, 3, 1).flatten(1))
 
 
 class Ensemble(nn.Module):
@@ -58,8 +59,10 @@ class Ensemble(nn.Module):
         self.channels, size = channels, head.channels
         self.subsets = Subsets(channels, size, members)
         self.pool: nn.Module = CovariancePooling(head.iterations)
+        length = size * (size + 1) // 2
         self.hidden = nn.ModuleList(
-            wide(size * (size + 1) // 2, head.hidden) for _ in range(members.count)
+            nn.Sequential(Standardise(length), wide(length, head.hidden))
+            for _ in range(members.count)
         )
         self.classify = nn.Sequential(
             nn.ReLU(), nn.Dropout(head.dropout), nn.Linear(members.count * head.hidden, classes)
@@ -68,8 +71,7 @@ class Ensemble(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         subsets = self.subsets(maps[:, -self.channels :])
         hidden = [
-            layer(_to_common_norm(self.pool(subset)))
-            for layer, subset in zip(self.hidden, subsets, strict=True)
+            layer(self.pool(subset)) for layer, subset in zip(self.hidden, subsets, strict=True)
         ]
         return self.classify(torch.cat(hidden, 1))
 
@@ -109,8 +111,15 @@ class Subsets(nn.Module):
         return subsets
 
 
-def _to_common_norm(vectors: Tensor) -> Tensor:
-    """One norm for every head's vectors, so that a learning rate carries over between widths."""
-    return nn.functional.rms_norm(vectors, vectors.shape[1:], eps=1e-12) * (
-        16 * vectors.shape[1] ** -0.5
-    )
+class Standardise(nn.BatchNorm1d):
+    """Centre a head's pooled vectors and give them one norm, whatever their length.
+
+    What all images share would otherwise dominate them, and decide which learning rates diverge.
+    """
+
+    def __init__(self, length: int) -> None:
+        super().__init__(length, eps=1e-2, affine=False)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        vectors = nn.functional.rms_norm(vectors, vectors.shape[1:], eps=1e-12)
+        return super().forward(vectors) * (16 * self.num_features**-0.5)

@@ -53,7 +53,7 @@ def render(table: Table, label: str, provenance: dict[str, Any]) -> str:
         r"\centering",
         rf"\caption{{{escape(table.caption)}}}",
         rf"\label{{tab:{label}}}",
-        r"\smallskip\footnotesize\setlength{\tabcolsep}{2.7pt}",
+        rf"\par\medskip\footnotesize\setlength{{\tabcolsep}}{{{3 if len(table.columns) > 6 else 6}pt}}",
     ]
     for columns in _blocks(table.columns):
         lines += [*_tabular(columns, table.rules_before), r"\par\smallskip"]

@@ -11,7 +11,7 @@ from secondsight.reporting import tables
 from secondsight.settings import Tables
 
 _CAPTIONS = {
-    "rounds": "mIoU after each round of self-training.",
+    "rounds": "mIoU by round. With several seeds, bars show their standard deviation.",
     "confusion": "Confusions, summed over seeds.",
     "examples": "The first seed's last student. Measured and estimated readings share one scale.",
     "duplicates": "Removed frames above the scored frames that they match; duplicates.csv has all.",

@@ -64,7 +64,7 @@ def _rounds(summary: Summary) -> Figure:
         )
         if not place:
             axes.set_xticks(list(samples), [str(at or "supervised") for at in samples])
-    axes.set(xlabel="round", ylabel="mIoU (%), ± standard deviation over seeds")
+    axes.set(xlabel="round", ylabel="mIoU (%)")
     axes.legend()
     return figure
 

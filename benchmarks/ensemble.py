@@ -87,26 +87,26 @@ def usual(mixed: bool) -> Step:
 
 
 def disagreement() -> float:
-    """The logits after three steps from the same weights, at a width that both fit in at once."""
+    """In the maps, and in the logits after three steps, at a width at which both sides fit."""
     head, images = Head(channels=64, hidden=256, dropout=0), random_images(4)
     backbone = Backbone(RECIPE.taps, pretrained=False).to(hardware.device()).eval()
     fast, (plain, plain_optimiser) = build(head, DeferredLinear), usual_head(head)
     plain.load_state_dict(settled_state(fast))
     cached = FrozenFeatures(RECIPE, backbone.state_dict()).of_views(images)[:, 0]
     fresh = usual_maps(backbone, images.to(hardware.device()).permute(0, 3, 1, 2))
-    logits = []
+    # A VGG with random weights gives all images much the same maps, so the heads get others.
+    maps = torch.rand(BATCH, 14, 14, 1280, device=hardware.device()).bfloat16()
+    labels, logits = torch.randint(CLASSES, (BATCH,), device=hardware.device()), []
     for forward, optimiser in (
-        (lambda: logits_of(fast, cached), DeferredSGD(fast, RATE, 0.9, Epochs().weight_decay)),
-        (lambda: plain(fresh), plain_optimiser),
+        (lambda: logits_of(fast, maps), DeferredSGD(fast, RATE, 0.9, Epochs().weight_decay)),
+        (lambda: plain(maps.float().permute(0, 3, 1, 2)), plain_optimiser),
     ):
         for _ in range(3):
-            nn.functional.cross_entropy(
-                forward(), torch.arange(4, device=hardware.device())
-            ).backward()
+            nn.functional.cross_entropy(forward(), labels).backward()
             optimiser.step()
             optimiser.zero_grad()
         logits.append(forward())
-    return relative_difference(*logits)
+    return max(relative_difference(*logits), relative_difference(cached.permute(0, 3, 1, 2), fresh))
 
 
 CASE = Case(ours, usual, disagreement, BATCH, repeats=2, steps_a_repeat=16)

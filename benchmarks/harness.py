@@ -1,10 +1,11 @@
 """What a case is, and how one side of it is timed."""
 
-import resource
+import re
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -53,7 +54,8 @@ def measure(case: Case, side: str) -> dict[str, float]:
 
     seconds(3 if on_gpu else 1)
     times = [seconds(steps) for _ in range(case.repeats * (5 if on_gpu else 1))]
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # Not getrusage, whose peak is inherited from the parent process.
+    resident = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
     return {
         "seconds": statistics.median(times),
         "spread": (max(times) - min(times)) / 2,

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 Pullback = Callable[[Tensor], Tensor]
-_CPU_CHUNK_ELEMENTS = 2**19  # images go through in groups whose matrices stay in the CPU's cache
+_CPU_CHUNK_ELEMENTS = 2**21  # images go through in groups whose matrices stay in the CPU's cache
 
 
 class CovariancePooling(nn.Module):
@@ -59,7 +59,7 @@ class _Pool(torch.autograd.Function):
         # Forward and backward, the forms cost 25·d·n² and 36·d³ multiplications.
         form = _root_from_positions if count < 1.2 * channels else _root_from_covariance
         root, ctx.pullback = form(unit, iterations)
-        triangle = root.flatten(1).index_select(1, _triangle(channels, root.device)[0])
+        triangle = _pick(root.flatten(1), _triangle(channels, root.device)[0])
         ctx.unit, ctx.triangle = unit, triangle
         return (triangle * spread).to(positions.dtype)
 
@@ -68,7 +68,7 @@ class _Pool(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         unit = ctx.unit
         count, channels = unit.shape[1:]
-        symmetric = grad.to(unit.dtype).index_select(1, _triangle(channels, grad.device)[1])
+        symmetric = _pick(grad.to(unit.dtype), _triangle(channels, grad.device)[1])
         symmetric = symmetric.view(-1, channels, channels).mul_(0.5)
         symmetric.diagonal(dim1=1, dim2=2).mul_(2)
         unit_grad = ctx.pullback(symmetric)
@@ -83,10 +83,10 @@ def _normalise(positions: Tensor) -> tuple[Tensor, Tensor]:
     exact = torch.promote_types(positions.dtype, torch.float32)
     centred = positions.to(exact, memory_format=torch.contiguous_format, copy=True)
     # Dividing by the peak first keeps the squares of very large or small values in range.
-    peak = centred.abs().amax((1, 2), keepdim=True).clamp_min(torch.finfo(exact).tiny)
+    peak = positions.abs().amax((1, 2), keepdim=True).to(exact).clamp_min(torch.finfo(exact).tiny)
     centred.div_(peak)
     centred.sub_(centred.mean(1, keepdim=True))
-    norm = centred.square().sum((1, 2), keepdim=True).sqrt()
+    norm = torch.linalg.vector_norm(centred, dim=(1, 2), keepdim=True)
     spread = norm * positions.shape[1] ** -0.5 * peak
     return centred.div_(norm.clamp_min(torch.finfo(exact).eps)), spread[:, 0]
 
@@ -143,6 +143,10 @@ def _root_from_covariance(x: Tensor, iterations: int) -> tuple[Tensor, Pullback]
         return x @ (grad + grad.mT)
 
     return y, pullback
+
+
+def _pick(rows: Tensor, columns: Tensor) -> Tensor:
+    return rows.gather(1, columns.expand(len(rows), -1))  # on a CPU, faster than index_select
 
 
 @cache

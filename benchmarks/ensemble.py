@@ -56,12 +56,12 @@ def ours() -> Step:
     maps = torch.rand(2 * BATCH, 2, 14, 14, 1280, device=hardware.device()).bfloat16()
     labels, steps = torch.randint(CLASSES, (len(maps),)), count()
     loss_at = batch_loss(network, maps, [0, 1], labels, list(range(len(maps))), training, seed=0)
-    # Each image is extracted once and seen EPOCHS times: 16 new images in 15 steps.
-    share = random_images(15 * BATCH // EPOCHS)
+    # Each image is extracted once and seen EPOCHS times: 17 new images in 16 steps.
+    share = random_images(16 * BATCH // EPOCHS)
 
     def step() -> None:
         number = next(steps)
-        if number % 15 == 1:
+        if number % 16 == 1:
             extractor.of_views(share)
         loss_at(number).backward()
         optimiser.step()

@@ -114,9 +114,9 @@ rule train_classifier:
         step="classification.train:train",
         row=lambda w: kind_of(w.row),
         head=lambda w: experiment.classification(w.row).head,
-        members=lambda w: experiment.classification(w.row).members if kind_of(w.row) == "ensemble" else None,
+        members=members,
         training=lambda w: experiment.classification(w.row).training,
-        learning_rate=lambda w: getattr(experiment.classification(w.row).learning_rates, kind_of(w.row)),
+        learning_rate=learning_rate,
         seed=lambda w: int(w.get("seed", FIRST)),
     shell:
         RUN

@@ -151,7 +151,7 @@ rule score_segmenter:
 
 rule export_segmenters:
     input:
-        trained=[f"{SEED}/{name}.safetensors".format(seed=FIRST) for name in experiment.exports.values()],
+        trained=expand(f"{SEED}/{{name}}.safetensors", seed=FIRST, name=experiment.exports.values()),
     output:
         models=[f"{TREE}/models/segmentation/{name}.safetensors" for name in experiment.exports],
     log:

@@ -11,7 +11,7 @@ import psutil
 from secondsight.settings import Classification, Row, Segmentation
 
 _CLUSTER_CORES = 8
-_ADAPNET_PIXELS_PER_CORE_SECOND = 250_000
+_ADAPNET_PIXELS_PER_CORE_SECOND = 165_000
 """Measured for SSMA and AdapNet++ steps on a CPU with bfloat16 units (docs/speed.md)."""
 
 

@@ -52,18 +52,25 @@ def test_a_second_run_is_turned_away_and_a_killed_one_resumes(project):
 
 @pytest.mark.slow
 def test_twenty_kills_change_no_byte(built, project):
-    for name in "results", "data", "cache":
-        shutil.rmtree(project.path / name)
-    moments = random.Random(0)
-    for _ in range(20):
+    def check_and_clear():
+        for pattern in TABLES, "results/demo/models/**/*.safetensors":
+            assert project.contents(pattern) == built.contents(pattern)
+        assert not list(project.path.glob("results/**/.partial-*"))
+        for name in "results", "data", "cache":
+            shutil.rmtree(project.path / name)
+
+    check_and_clear()
+    moments, kills = random.Random(0), 0
+    while kills < 20:
         process = start(project)
-        time.sleep(moments.uniform(1.5, 6))
-        assert process.poll() is None
-        kill(process)
+        try:
+            assert process.wait(moments.uniform(1.5, 8)) == 0
+            check_and_clear()  # a fast machine gets through with kills to spare
+        except subprocess.TimeoutExpired:
+            kill(process)
+            kills += 1
     project.snakemake()
-    for pattern in TABLES, "results/demo/models/**/*.safetensors":
-        assert project.contents(pattern) == built.contents(pattern)
-    assert not list(project.path.glob("results/**/.partial-*"))
+    check_and_clear()
 
 
 @pytest.mark.slow

@@ -67,6 +67,7 @@ class Classifier:
         with torch.enable_grad():
             logits = logits_of(self.head, maps)
             (grad,) = torch.autograd.grad(logits[range(len(maps)), winners.tolist()].sum(), maps)
-        heat = (grad.mean((1, 2), keepdim=True) * maps.detach()).sum(3).relu()
+        # Position by position: a covariance is centred, so its gradient averages to about zero.
+        heat = (grad * maps.detach()).sum(3).relu()
         heat = resize(heat[:, None], self.spec.features.taps.size)[:, 0]
         return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-30)).cpu().numpy()

@@ -46,6 +46,7 @@ def _character(char: str) -> str:
 
 
 def render(table: Table, label: str, provenance: dict[str, Any]) -> str:
+    gap = 3 if len(table.columns) > 6 else 6
     lines = [r"% Needs \usepackage{booktabs}. Written by secondsight from:"]
     lines += [f"% {key}: {json.dumps(value)}" for key, value in provenance.items()]
     lines += [
@@ -53,7 +54,7 @@ def render(table: Table, label: str, provenance: dict[str, Any]) -> str:
         r"\centering",
         rf"\caption{{{escape(table.caption)}}}",
         rf"\label{{tab:{label}}}",
-        rf"\par\medskip\footnotesize\setlength{{\tabcolsep}}{{{3 if len(table.columns) > 6 else 6}pt}}",
+        rf"\par\medskip\footnotesize\setlength{{\tabcolsep}}{{{gap}pt}}",
     ]
     for columns in _blocks(table.columns):
         lines += [*_tabular(columns, table.rules_before), r"\par\smallskip"]

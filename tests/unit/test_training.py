@@ -6,7 +6,12 @@ from torch import nn
 
 from secondsight import hardware
 from secondsight.errors import UserError
-from secondsight.networks.deferred import DeferredLinear, DeferredSGD, settled_state
+from secondsight.networks.deferred import (
+    LARGEST_GRADIENT,
+    DeferredLinear,
+    DeferredSGD,
+    settled_state,
+)
 from secondsight.training import batch_at, fit
 
 DEVICE = hardware.device()
@@ -41,10 +46,15 @@ def test_deferred_updates_are_those_of_sgd(batch):
         ours: DeferredSGD(ours, 0.01, 0.9, 1e-3),
         plain: torch.optim.SGD([{"params": others}, wide], 0.01, 0.9, weight_decay=1e-3),
     }
+    norms = []
+    optimisers[plain].register_step_pre_hook(
+        lambda *_: norms.append(nn.utils.clip_grad_norm_(plain.parameters(), LARGEST_GRADIENT))
+    )
     for network, optimiser in optimisers.items():
         torch.manual_seed(1)
-        fit(network, optimiser, lambda _, network=network: random_loss(network, batch), 25, "test")
-    torch.testing.assert_close(settled_state(ours), plain.state_dict(), rtol=1e-9, atol=1e-12)
+        fit(network, optimiser, lambda _, net=network: 2 * random_loss(net, batch), 25, "test")
+    assert min(norms) < LARGEST_GRADIENT < max(norms)
+    torch.testing.assert_close(settled_state(ours), plain.state_dict(), rtol=1e-5, atol=1e-6)
 
 
 def test_bfloat16_weights_keep_updates_below_their_precision():

@@ -8,7 +8,7 @@ import time
 import pytest
 from support.projects import ENVIRONMENT, trainings
 
-TABLES = "results/demo/tables/*.*"
+TABLES = "results/demo/tables/[!.]*"
 ENSEMBLE = "results/demo/models/classification/textures/ensemble.safetensors"
 
 

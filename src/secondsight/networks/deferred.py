@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from secondsight import hardware
 
 _SETTLE_ELEMENTS = 2**23
+LARGEST_GRADIENT = 4.0
+"""Longer gradients are clipped. They are the start of a divergence, as on small sets."""
 
 
 class DeferredLinear(nn.Module):
@@ -44,6 +46,12 @@ class DeferredLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return _Product.apply(x.to(self.weight.dtype), self.bias, self)
+
+    @torch.no_grad()
+    def squared_gradient(self) -> Tensor:
+        """‖gᵀx‖², from two batch-sized Gram matrices."""
+        x, grad = (torch.cat(parts) for parts in zip(*self.factors, strict=True))
+        return ((x @ x.T).to(self.bias) * (grad @ grad.T)).sum()
 
     @torch.no_grad()
     def descend(self, rate: float) -> None:
@@ -104,17 +112,25 @@ class _Product(torch.autograd.Function):
 
 
 class DeferredSGD(torch.optim.SGD):
-    """SGD with momentum. Deferred layers have none, and take at once the step it adds up to."""
+    """Clipped SGD with momentum. Deferred layers take at once the step that momentum adds up to."""
 
     def __init__(self, model: nn.Module, rate: float, momentum: float, weight_decay: float) -> None:
         super().__init__(model.parameters(), rate, momentum, weight_decay=weight_decay)
         self.layers = [layer for layer in model.modules() if isinstance(layer, DeferredLinear)]
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        super().step()
         group = self.param_groups[0]
+        grads = [each.grad for each in group["params"] if each.grad is not None]
+        squares = [grad.square().sum() for grad in grads]
+        squares += [layer.squared_gradient() for layer in self.layers]
+        norm = torch.stack(squares).sum().sqrt().item()
+        shrink = LARGEST_GRADIENT / max(norm, LARGEST_GRADIENT)
+        if shrink < 1:
+            for grad in grads:
+                grad.mul_(shrink)
+        super().step()
         for layer in self.layers:
-            layer.descend(group["lr"] / (1 - group["momentum"]))
+            layer.descend(shrink * group["lr"] / (1 - group["momentum"]))
 
 
 def settled_state(model: nn.Module) -> dict[str, Tensor]:

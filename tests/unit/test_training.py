@@ -57,14 +57,16 @@ def test_deferred_updates_are_those_of_sgd(batch):
     torch.testing.assert_close(settled_state(ours), plain.state_dict(), rtol=1e-5, atol=1e-6)
 
 
-def test_bfloat16_weights_keep_updates_below_their_precision():
-    layer = DeferredLinear(4, 8, torch.bfloat16).to(DEVICE)
-    layer.weight.fill_(1)
+@pytest.mark.parametrize("start", [1, 0, -1])
+def test_bfloat16_weights_keep_updates_below_their_precision(start):
+    torch.manual_seed(0)
+    layer = DeferredLinear(400, 8, torch.bfloat16).to(DEVICE)
+    layer.weight.fill_(start)
     for _ in range(500):
-        layer(torch.ones(1, 4, device=DEVICE)).sum().backward()
+        layer(torch.ones(1, 400, device=DEVICE)).sum().backward()
         layer.descend(2**-12)
     layer.settle()
-    assert layer.weight.float().mean().item() == pytest.approx(1 - 500 / 2**12, abs=2**-8)
+    assert layer.weight.float().mean().item() == pytest.approx(start - 500 / 2**12, abs=2**-8)
 
 
 @pytest.mark.parametrize("deferred", [True, False])

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from secondsight import hardware
 
-_SETTLE_ELEMENTS = 2**23
+_SETTLE_ELEMENTS = 2**18
 LARGEST_GRADIENT = 4.0
 """Longer gradients are clipped. They are the start of a divergence, as on small sets."""
 
@@ -22,7 +22,6 @@ class DeferredLinear(nn.Module):
     """`nn.Linear` for training by `DeferredSGD`. Call `settle` before reading `weight`."""
 
     weight: Tensor
-    residue: Tensor | None
     inputs: Tensor
     changes: Tensor
 
@@ -35,9 +34,6 @@ class DeferredLinear(nn.Module):
         bound = inputs**-0.5
         self.register_buffer("weight", torch.empty(outputs, inputs, **like).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(outputs))
-        # What rounding to bfloat16 took off each weight. Without it, small updates would vanish.
-        rounded = like["dtype"] == torch.bfloat16
-        self.register_buffer("residue", torch.zeros_like(self.weight) if rounded else None)
         capacity = max(1, outputs // 8)
         self.register_buffer("inputs", torch.zeros(capacity, inputs, **like))
         self.register_buffer("changes", torch.zeros(capacity, outputs, **like))
@@ -73,21 +69,27 @@ class DeferredLinear(nn.Module):
         self.held = 0
 
     def _add(self, changes: Tensor, inputs: Tensor) -> None:
-        if self.residue is None:
+        if self.weight.dtype == torch.bfloat16:
+            _add_unbiased(self.weight, changes.T @ inputs)
+        else:
             self.weight.addmm_(changes.T, inputs)
-            return
-        self.residue.addmm_(changes.T, inputs)
-        pieces = (each.view(-1).split(_SETTLE_ELEMENTS) for each in (self.weight, self.residue))
-        for weight, residue in zip(*pieces, strict=True):
-            before = weight.clone()
-            weight.add_(residue)
-            residue.add_(before.sub_(weight))
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.held)
 
     def set_extra_state(self, state: Tensor) -> None:
         self.held = int(state)
+
+
+def _add_unbiased(weight: Tensor, change: Tensor) -> None:
+    """Round each sum up or down at random. To the nearest bfloat16, small changes would vanish."""
+    size = min(weight.numel(), _SETTLE_ELEMENTS) if weight.is_cpu else weight.numel()
+    # bfloat16 is the upper half of float32: add noise to the lower half, then cut that off.
+    dither = torch.randint(2**16, (size,), dtype=torch.int32, device=weight.device)
+    for piece, step in zip(weight.view(-1).split(size), change.view(-1).split(size), strict=True):
+        exact = piece.float().add_(step)
+        exact.view(torch.int32).add_(dither[: len(piece)]).bitwise_and_(-(2**16))
+        piece.copy_(exact)
 
 
 class _Product(torch.autograd.Function):
@@ -138,5 +140,5 @@ def settled_state(model: nn.Module) -> dict[str, Tensor]:
     for layer in model.modules():
         if isinstance(layer, DeferredLinear):
             layer.settle()
-    training_only = (".residue", ".inputs", ".changes", "._extra_state")
+    training_only = (".inputs", ".changes", "._extra_state")
     return {k: v for k, v in model.state_dict().items() if not k.endswith(training_only)}

@@ -146,7 +146,9 @@ def _root_from_covariance(x: Tensor, iterations: int) -> tuple[Tensor, Pullback]
 
 
 def _pick(rows: Tensor, columns: Tensor) -> Tensor:
-    return rows.gather(1, columns.expand(len(rows), -1))  # on a CPU, faster than index_select
+    # On a CPU, gather is faster than index_select, but it would take bfloat16 through float32.
+    bits = rows.view(torch.int16) if rows.dtype == torch.bfloat16 else rows
+    return bits.gather(1, columns.expand(len(rows), -1)).view(rows.dtype)
 
 
 @cache

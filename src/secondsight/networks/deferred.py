@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from secondsight import hardware
 
-_SETTLE_ELEMENTS = 2**18
+# Sizes that stay in a CPU's caches: rows of one product, and elements that are rounded at once.
+_ROWS, _ELEMENTS = 256, 2**18
 LARGEST_GRADIENT = 4.0
 """Longer gradients are clipped. They are the start of a divergence, as on small sets."""
 
@@ -69,10 +70,12 @@ class DeferredLinear(nn.Module):
         self.held = 0
 
     def _add(self, changes: Tensor, inputs: Tensor) -> None:
-        if self.weight.dtype == torch.bfloat16:
-            _add_unbiased(self.weight, changes.T @ inputs)
-        else:
+        if self.weight.dtype != torch.bfloat16:
             self.weight.addmm_(changes.T, inputs)
+            return
+        rows = _ROWS if self.weight.is_cpu else len(self.weight)
+        for weight, part in zip(self.weight.split(rows), changes.T.split(rows), strict=True):
+            _add_unbiased(weight, part.contiguous() @ inputs)
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.held)
@@ -83,7 +86,7 @@ class DeferredLinear(nn.Module):
 
 def _add_unbiased(weight: Tensor, change: Tensor) -> None:
     """Round each sum up or down at random. To the nearest bfloat16, small changes would vanish."""
-    size = min(weight.numel(), _SETTLE_ELEMENTS) if weight.is_cpu else weight.numel()
+    size = min(weight.numel(), _ELEMENTS) if weight.is_cpu else weight.numel()
     # bfloat16 is the upper half of float32: add noise to the lower half, then cut that off.
     dither = torch.randint(2**16, (size,), dtype=torch.int32, device=weight.device)
     for piece, step in zip(weight.view(-1).split(size), change.view(-1).split(size), strict=True):

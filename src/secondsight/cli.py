@@ -8,6 +8,7 @@ import typer
 
 from secondsight import __version__
 from secondsight.errors import UserError
+from secondsight.startup import spare_the_collector
 
 app = typer.Typer(
     help=f"secondsight {__version__}: more from the labels that you already have.",
@@ -69,6 +70,7 @@ def predict(
 
 
 def main() -> None:
+    spare_the_collector()
     try:
         app()
     except (UserError, OSError) as error:

@@ -18,6 +18,7 @@ from pydantic import validate_call
 from secondsight.errors import UserError
 from secondsight.files import CACHE, digest, read_json, replacing
 from secondsight.pipeline.job import Job, paths_in
+from secondsight.startup import spare_the_collector
 
 
 def run(job: Job, cards: list[str] | None) -> None:
@@ -84,6 +85,7 @@ def _on_a_card(cards: list[str] | None) -> Iterator[None]:
 
 
 def main(log: Path) -> int:
+    spare_the_collector()
     order = read_json(log.with_suffix(".json"))
     try:
         run(Job(**order["job"]), order["cards"])

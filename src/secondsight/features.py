@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from filelock import FileLock
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from secondsight import hardware
@@ -25,6 +24,7 @@ from secondsight.networks.backbones import Backbone, Taps, resize
 from secondsight.pipeline.code import own_digest
 from secondsight.progress import track
 from secondsight.settings import View
+from secondsight.validation import as_json, parse
 
 _BATCH = 8
 
@@ -90,7 +90,7 @@ class Index:
 
     @classmethod
     def read(cls, path: Path) -> "Index":
-        return TypeAdapter(cls).validate_python(read_json(path))
+        return parse(cls, read_json(path))
 
     def maps(self, extractor: FrozenFeatures | None = None) -> Tensor:
         """(images, views, H, W, C) in bfloat16."""
@@ -113,7 +113,7 @@ def extract(prepared: Path, recipe: Recipe, index: Path) -> None:
     _drop_superseded(digest(str(prepared), asdict(recipe)), key)
     made = Index(recipe, prepared, key, extractor.backbone.channels)
     made.maps(extractor)
-    write_json(index, TypeAdapter(Index).dump_python(made, mode="json"))
+    write_json(index, as_json(made))
 
 
 def _drop_superseded(user: str, key: str) -> None:

@@ -10,16 +10,26 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from secondsight.errors import UserError, reading, require_format
+from secondsight.validation import as_json
 
 FORMAT_VERSION = 1
+Weights = Mapping[str, Tensor]
 
 
-def save(path: Path, description: dict[str, Any], weights: Mapping[str, Tensor]) -> None:
+def save(path: Path, spec: object, network: Weights, backbone: Weights | None = None) -> None:
+    """With its frozen `backbone` too, the file is all that prediction needs."""
+    parts = {"network": network, "backbone": backbone or {}}
+    tensors = {
+        f"{part}.{name}": value.cpu().contiguous()
+        for part, state in parts.items()
+        for name, value in state.items()
+    }
+    description = {"format": FORMAT_VERSION} | as_json(spec)
     # One metadata key: safetensors writes several in an order that changes from run to run.
-    header = {"secondsight": json.dumps({"format": FORMAT_VERSION} | description, sort_keys=True)}
+    header = {"secondsight": json.dumps(description, sort_keys=True)}
     path.touch()
     usual_mode = path.stat().st_mode
-    save_file({name: value.cpu().contiguous() for name, value in weights.items()}, path, header)
+    save_file(tensors, path, header)
     path.chmod(usual_mode)  # safetensors leaves it readable by its owner alone
 
 
@@ -37,7 +47,3 @@ def weights(path: Path, prefix: str = "") -> dict[str, Tensor]:
     """The tensors whose names start with `prefix`, without it."""
     found = load_file(path).items()
     return {name.removeprefix(prefix): value for name, value in found if name.startswith(prefix)}
-
-
-def prefixed(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {prefix + name: value for name, value in state.items()}

@@ -3,15 +3,16 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from secondsight.errors import UserError, listing, reading
-from secondsight.settings import Settings
+from secondsight.settings import Section, Settings
+from secondsight.validation import as_json, parse
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model", bound=Section)
 
 
 def load(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -45,12 +46,12 @@ def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def vary(section: Model, changes: Mapping[str, Any], where: str) -> Model:
-    return validate(type(section), merge(section.model_dump(), changes), f"{where}.")
+    return validate(type(section), merge(as_json(section), changes), f"{where}.")
 
 
 def validate(model: type[Model], values: Mapping[str, Any], where: str = "") -> Model:
     try:
-        return model.model_validate(values)
+        return parse(model, values)
     except ValidationError as error:
         problems = (where + _explain(model, detail) for detail in error.errors())
         raise UserError(listing("These settings need a change:", problems)) from error
@@ -62,14 +63,14 @@ def suggest(typed: object, known: Iterable[object]) -> str:
     return f" Did you mean `{close[0]}`?" if close else f" Choose from: {', '.join(names)}."
 
 
-def _explain(model: type[BaseModel], detail: Any) -> str:
+def _explain(model: type[Section], detail: Any) -> str:
     place = ".".join(map(str, detail["loc"]))
-    if detail["type"] == "extra_forbidden":
+    if detail["type"] == "unexpected_keyword_argument":
         *parents, key = detail["loc"]
         for parent in (step for step in parents if isinstance(step, str)):
-            annotation: Any = model.model_fields[parent].annotation
+            annotation = get_type_hints(model)[parent]
             model = (get_args(annotation) or [annotation])[0]
-        return f"{place}: no such setting.{suggest(key, model.model_fields)}"
+        return f"{place}: no such setting.{suggest(key, get_type_hints(model))}"
     message = detail["msg"].removeprefix("Value error, ")
     found = "" if isinstance(detail["input"], dict) else f" (found {detail['input']!r})"
     return f"{place}: {message}{found}" if place else message

@@ -7,12 +7,15 @@ from sklearn import metrics
 from torch.nn import functional
 
 from secondsight import scores
+from secondsight.features import Recipe
+from secondsight.networks.backbones import Taps
 from secondsight.segmentation import losses, pseudo, sparse
 from secondsight.segmentation.augment import cutmix, zoom
 from secondsight.segmentation.evaluate import error_sums
-from secondsight.segmentation.model import Batch
+from secondsight.segmentation.model import Batch, Model, SegmenterSpec
 from secondsight.segmentation.sensor import Sensor
-from secondsight.settings import Loss, PseudoLabels
+from secondsight.segmentation.smoothing import smooth
+from secondsight.settings import Loss, Network, PseudoLabels
 
 seeds = st.integers(0, 999)
 
@@ -89,11 +92,30 @@ def test_sparse_labels_keep_three_classes_in_six_bytes(seed):
 
 
 def test_smoothing_mends_a_speck_and_stops_at_a_depth_edge():
-    right = (torch.arange(20) >= 10).float().expand(1, 1, 20, 20)
-    truth = torch.cat([1 - right, right], 1)
+    right = (torch.arange(20) >= 10).float().expand(1, 20, 20)
+    truth = torch.cat([1 - right, right])
     specked = truth.clone()
-    specked[0, :, 5, 9] = torch.tensor([0.0, 1])
-    assert torch.equal(pseudo.smooth(specked, right * 10, 2).argmax(1), truth.argmax(1))
+    specked[:, 5, 9] = torch.tensor([0.0, 1])
+    encoded = Sensor("depth", 0, 1).encode(1 + right[None])[0] * torch.eye(5)[0, :, None, None]
+    smoothed = smooth(specked, torch.zeros(3, 20, 20), encoded, 2)
+    assert torch.equal(smoothed.argmax(0), truth.argmax(0))
+
+
+@pytest.mark.parametrize("arm", ["rgb", "rgbd"])
+def test_only_a_model_with_the_sensor_smooths_its_predictions(arm):
+    torch.manual_seed(0)
+    recipe = Recipe(Taps("unused", (42, 56)), ("upright",), (3, 4))
+    sensor = Sensor("depth", 0, 1)
+    model = Model(
+        SegmenterSpec(
+            "segmenter", arm, Network(), (42, 56), ["a", "b"], [0, 1], sensor, recipe, 8, 3
+        )
+    )
+    model.network.eval()
+    batch = model.batch(torch.ones(1, 3, 12, 16), torch.ones(1, 1, 12, 16), torch.randn(1, 3, 4, 8))
+    raw, predicted = model(batch)[0].softmax(1), model.predict(batch)
+    torch.testing.assert_close(predicted.sum(1), raw.sum(1))
+    assert (predicted[0, 0].std() < raw[0, 0].std() / 2) == (arm == "rgbd")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,13 +1,12 @@
 import re
 
 import pytest
-from pydantic import BaseModel
 from support.projects import ROOT
 
 from secondsight import params
 from secondsight.errors import UserError
 from secondsight.pipeline.experiment import Experiment, slug
-from secondsight.settings import Settings
+from secondsight.settings import Section, Settings
 
 SHIPPED = (ROOT / "params.yaml").read_text()
 
@@ -78,9 +77,9 @@ def test_unsafe_names_get_distinct_safe_slugs():
 
 def test_the_manual_names_every_setting():
     def names(model):
-        for name, value in model:
+        for name, value in vars(model).items():
             yield name
-            if isinstance(value, BaseModel):
+            if isinstance(value, Section):
                 yield from names(value)
 
     manual = (ROOT / "docs/settings.md").read_text()

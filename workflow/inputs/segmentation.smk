@@ -1,5 +1,7 @@
 """Who teaches whom, and which frames each job may read."""
 
+from dataclasses import replace
+
 
 def stores(parts):
     return [f"{TREE}/prepared/segmentation/{part}.h5" for part in parts]
@@ -16,11 +18,13 @@ def training_data():
 
 
 def setup(wildcards):
+    is_smoothed = segmenting.network.kind == "light" and wildcards.get("arm", "rgb") != "rgb"
     return {
         "network": segmenting.network,
         "modality": segmenting.data.modality,
         "intrinsics": segmenting.data.intrinsics,
         "metres_per_unit": segmenting.data.metres_per_unit,
+        "smoothing": segmenting.prediction_smoothing if is_smoothed else 0,
         "seed": int(wildcards.seed),
         "round": int(wildcards.get("round", 0)),
     }
@@ -61,4 +65,4 @@ def student_inputs(wildcards):
 def selection(wildcards):
     """The RGB arm is the baseline without the sensor, so depth never touches its labels."""
     chosen = experiment.segmentation(wildcards.arm).pseudo_labels
-    return chosen.model_copy(update={"depth_smoothing": 0}) if wildcards.arm == "rgb" else chosen
+    return replace(chosen, depth_smoothing=0) if wildcards.arm == "rgb" else chosen

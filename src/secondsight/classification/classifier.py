@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor
 
 from secondsight import hardware, modelfile
@@ -14,6 +13,7 @@ from secondsight.classification.model import ClassifierSpec, logits_of, probabil
 from secondsight.datasets import images
 from secondsight.features import FrozenFeatures
 from secondsight.networks.backbones import resize
+from secondsight.validation import parse
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Guess:
 class Classifier:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.spec = TypeAdapter(ClassifierSpec).validate_python(modelfile.describe(path))
+        self.spec = parse(ClassifierSpec, modelfile.describe(path))
         with torch.device("meta"):  # drawing a billion random weights would take seconds
             self.head = self.spec.build()
         exact = hardware.compute_dtype() == torch.float32

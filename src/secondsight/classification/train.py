@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from secondsight import hardware, modelfile
@@ -72,9 +71,7 @@ def train(
         },
     )
     if model:
-        backbone = FrozenFeatures(index.recipe).backbone.state_dict()
-        weights = modelfile.prefixed("backbone.", backbone) | modelfile.prefixed("network.", state)
-        modelfile.save(model, TypeAdapter(ClassifierSpec).dump_python(spec, mode="json"), weights)
+        modelfile.save(model, spec, state, FrozenFeatures(index.recipe).backbone.state_dict())
 
 
 def batch_loss(

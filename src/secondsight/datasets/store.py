@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from PIL import Image
 
@@ -50,6 +49,8 @@ class Item:
 
 def write(path: Path, items: Iterable[Item], at_most: int, description: dict[str, Any]) -> None:
     """Write items as they come. `description` is read last, so their source may still add to it."""
+    import h5py  # here and below, so that the networks and the benchmark run without it
+
     entries = []
     with h5py.File(path, "w", locking=False) as file:
         for row, item in enumerate(track(items, "prepare", total=at_most, unit="image")):
@@ -68,6 +69,8 @@ def write(path: Path, items: Iterable[Item], at_most: int, description: dict[str
 
 class Store:
     def __init__(self, path: Path) -> None:
+        import h5py
+
         self.path = path
         with reading(path, OSError, KeyError):
             self._file = h5py.File(path, locking=False)

@@ -9,7 +9,7 @@ from secondsight.files import digest
 
 PACKAGE = Path(__file__).parents[1]
 # These shape no result. Settings count by their values, which are part of every job.
-_UNCOUNTED = ("errors", "progress", "settings", "pipeline")
+_UNCOUNTED = ("errors", "progress", "settings", "validation", "pipeline")
 
 
 @cache

@@ -13,6 +13,7 @@ from secondsight.files import digest, read_json
 from secondsight.params import suggest, vary
 from secondsight.pipeline.code import package_digest
 from secondsight.settings import Classification, ImageSet, Row, Segmentation, Settings
+from secondsight.validation import as_json
 
 ROWS: tuple[Row, ...] = ("plain", "multilayer", "covariance", "multilayer_covariance", "ensemble")
 _PATCH = 14
@@ -177,7 +178,7 @@ class Experiment:
         recorded = {"preset", "seeds", "validation", task}
         if task == "segmentation" and not is_study:
             recorded.add("rounds")
-        settings = self.settings.model_dump(mode="json", include=recorded)
+        settings = {key: value for key, value in as_json(self.settings).items() if key in recorded}
         # A table is shared with others, so it names a folder but not where that lies.
         for data in settings[task].get("datasets") or [settings[task]["data"]]:
             data["folder"] = data["folder"] and Path(data["folder"]).name

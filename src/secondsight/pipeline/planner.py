@@ -1,7 +1,7 @@
 """Let receipts, in place of file times, tell Snakemake which jobs to run.
 
-Snakemake has no public way to declare a result out of date, so this module, and no other, reaches
-into its planning. That is why Snakemake is pinned; tests/workflow covers the behaviour.
+Snakemake has no public way to declare a result out of date, so this module reaches into its
+planning. That is why Snakemake is pinned; tests/workflow covers the behaviour.
 """
 
 import fcntl
@@ -14,7 +14,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pydantic_core import to_jsonable_python
 from snakemake.dag import DAG
 from snakemake.io import _IOFile
 from snakemake.logging import logger
@@ -23,6 +22,7 @@ from secondsight.files import CACHE, file_digest, write_json
 from secondsight.pipeline import code
 from secondsight.pipeline.job import Files, Job
 from secondsight.pipeline.machine import Machine
+from secondsight.validation import as_json
 
 _CODE = Path(".snakemake/code")
 
@@ -60,7 +60,10 @@ class Planner:
             link.symlink_to(code.PACKAGE.resolve())
         for planned in filter(_is_step, self.workflow.dag.needrun_jobs()):
             job, log = _describe(planned), Path(planned.log[0])
-            job.release() if planned in (self._asked_for or ()) else job.hold()
+            if planned in (self._asked_for or ()):
+                job.release()
+            else:
+                job.hold()
             cards = self.machine.cards if planned.resources.get("gpu") else []
             write_json(log.with_suffix(".json"), {"job": asdict(job), "cards": cards})
             log.with_suffix(".error").unlink(missing_ok=True)
@@ -134,7 +137,7 @@ def _is_step(job: Any) -> bool:
 
 
 def _describe(job: Any) -> Job:
-    settings = to_jsonable_python(dict(job.params.items()))
+    settings = as_json(dict(job.params.items()))
     step, hints, watch = settings.pop("step"), settings.pop("hints", {}), settings.pop("watch", [])
     return Job(step, _files(job.input), _files(job.output), settings, hints, watch)
 

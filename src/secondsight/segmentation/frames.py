@@ -87,16 +87,12 @@ class Frames:
             features = torch.stack([self.features[row][int(mirror)] for row, mirror in chosen])
         return model.batch(rgb, readings, features)
 
-    @torch.no_grad()
-    def outputs(self, model: Model, label: str, both_ways: bool = False) -> Iterator[Tensor]:
-        """Each frame's probabilities or standardised depth, if asked averaged with its mirror's."""
-        for rows in track([part.tolist() for part in torch.arange(len(self)).split(8)], label):
-            views = []
-            for mirror in (False, True)[: 1 + both_ways]:
-                output = model(self.batch(model, rows, [mirror] * len(rows)))[0]
-                output = output.softmax(1) if model.spec.kind == "segmenter" else output
-                views.append(output.flip(3) if mirror else output)
-            yield from sum(views[1:], views[0]) / len(views)
+    def in_eights(self, label: str) -> Iterator[list[int]]:
+        return iter(track([part.tolist() for part in torch.arange(len(self)).split(8)], label))
+
+    def outputs(self, model: Model, label: str) -> Iterator[Tensor]:
+        for rows in self.in_eights(label):
+            yield from model.predict(self.batch(model, rows, [False] * len(rows)))
 
     def _read(self, key: str, shrink: Callable[[Tensor, Size], Tensor]) -> list[Tensor]:
         return _resident([shrink(row, self.size) for row in self.library.rows(key, self.places)])

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,7 +15,9 @@ from secondsight.networks.adapnet import AdapNet
 from secondsight.networks.backbones import Backbone, Taps, resize
 from secondsight.networks.light import DETAIL, LightNet
 from secondsight.segmentation.sensor import Sensor
+from secondsight.segmentation.smoothing import smooth
 from secondsight.settings import Network
+from secondsight.validation import parse
 
 Arm = Literal["rgb", "rgbd", "depth"]
 """What a network reads. `depth` alone only serves to start AdapNet++'s second encoder."""
@@ -36,6 +37,8 @@ class SegmenterSpec:
     features: Recipe | None = None
     """Set if the network reads a frozen backbone's maps, with `channels` in all."""
     channels: int = 0
+    smoothing: int = 0
+    """Passes over its predictions, along the surfaces that the sensor shows."""
 
     @property
     def input_size(self) -> Size:
@@ -78,16 +81,14 @@ class Model:
 
     @classmethod
     def load(cls, path: Path) -> "Model":
-        spec = TypeAdapter(SegmenterSpec).validate_python(modelfile.describe(path))
+        spec = parse(SegmenterSpec, modelfile.describe(path))
         model = cls(spec, pretrained=False)
         model.network.load_state_dict(modelfile.weights(path, "network."))
         model.network.eval()
         return model
 
     def save(self, path: Path, backbone: dict[str, Tensor] | None = None) -> None:
-        weights = modelfile.prefixed("network.", self.network.state_dict())
-        description = TypeAdapter(SegmenterSpec).dump_python(self.spec, mode="json")
-        modelfile.save(path, description, weights | modelfile.prefixed("backbone.", backbone or {}))
+        modelfile.save(path, self.spec, self.network.state_dict(), backbone)
 
     def batch(self, rgb: Tensor, readings: Tensor | None, features: Tensor | None) -> Batch:
         """From images and readings at the input size, and cached features (B, H, W, C)."""
@@ -112,6 +113,17 @@ class Model:
             output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs
         ]
 
+    @torch.no_grad()
+    def predict(self, batch: Batch) -> Tensor:
+        """A segmenter's probabilities, or a depth teacher's standardised readings."""
+        outputs = self(batch)[0]
+        if self.spec.kind != "segmenter":
+            return outputs
+        if batch.depth is None or not self.spec.smoothing:
+            return outputs.softmax(1)
+        frames = zip(outputs.softmax(1), batch.rgb, batch.depth, strict=True)
+        return torch.stack([smooth(*frame, self.spec.smoothing) for frame in frames])
+
 
 def shrink_rgb(stored: Tensor, size: Size) -> Tensor:
     """A stored image (H, W, 3) → (3, *size), still 8-bit."""
@@ -133,7 +145,7 @@ def to_classes(logits: Tensor, size: Size) -> Tensor:
     """One image's logits (C, H, W) → its classes at `size`."""
     # Beyond two megapixels, the classes are enlarged and not the logits, to bound the memory.
     scale = min(1, (_LARGEST_UPSAMPLING / (size[0] * size[1])) ** 0.5)
-    smooth = [max(1, round(side * scale)) for side in size]
+    capped = [max(1, round(side * scale)) for side in size]
     logits = logits[None].contiguous(memory_format=torch.channels_last)
-    classes = functional.interpolate(logits, smooth, mode="bilinear").max(1, keepdim=True).indices
+    classes = functional.interpolate(logits, capped, mode="bilinear").max(1, keepdim=True).indices
     return functional.interpolate(classes.byte(), size, mode="nearest-exact")[0, 0]

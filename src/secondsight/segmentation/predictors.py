@@ -63,7 +63,7 @@ class _Predictor:
             readings = torch.stack([shrink_readings(plane, size) for plane in planes])
         features = self._extractor.of_views(stored)[:, 0] if self._extractor else None
         rgb = torch.stack([shrink_rgb(image, size) for image in stored])
-        return self.model(self.model.batch(rgb, readings, features))[0]
+        return self.model.predict(self.model.batch(rgb, readings, features))
 
 
 class Segmenter(_Predictor):
@@ -84,7 +84,7 @@ class Segmenter(_Predictor):
 
     def predict_frames(self, frames: Sequence[Frame]) -> list[np.ndarray]:
         values = np.array(self.spec.label_values, np.uint8)
-        outputs = zip(frames, self._outputs(frames).softmax(1), strict=True)
+        outputs = zip(frames, self._outputs(frames), strict=True)
         return [values[to_classes(output, frame.size).cpu().numpy()] for frame, output in outputs]
 
 

@@ -1,18 +1,19 @@
 """What the teachers hand to a student: labels for the pool, and depth for the labelled frames."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from secondsight.datasets import store
 from secondsight.files import read_json
 from secondsight.networks.backbones import resize
 from secondsight.segmentation.frames import Frames, Library
-from secondsight.segmentation.model import Model, shrink_readings
+from secondsight.segmentation.model import Model
 from secondsight.segmentation.sensor import Sensor
+from secondsight.segmentation.smoothing import smooth
 from secondsight.segmentation.sparse import compress, expand
 from secondsight.settings import Intrinsics, PseudoLabels
 
@@ -51,31 +52,8 @@ def label_pool(
     sensor = (
         Sensor.fitted(pool.readings, modality, intrinsics) if selection.depth_smoothing else None
     )
-    # A full-size output is stored at half size, where AdapNet++ has no finer detail anyway.
-    size = (
-        model.spec.input_size
-        if model.spec.features
-        else tuple(side // 2 for side in model.spec.size)
-    )
-
-    remembered = store.Store(earlier).array("labels") if earlier else None
-
-    def predictions() -> Iterator[Tensor]:
-        for row, output in enumerate(pool.outputs(model, "pseudo-labels", both_ways=True)):
-            output = resize(output[None], size)
-            if sensor:
-                rgb = resize(pool.rgb[row][None].to(output), size)
-                readings = shrink_readings(pool.readings[row][0].to(output), (size[0], size[1]))
-                guide = _guide(rgb, sensor.encode(readings[None]))
-                output = smooth(output, guide, selection.depth_smoothing)
-            output = output[0] ** (1 / selection.temperature)
-            output = output / output.sum(0)
-            if remembered is not None:
-                # Each teacher's mistakes differ a little, so a running mean drifts less than one.
-                before = expand(torch.from_numpy(remembered[row]).to(output.device), len(output))
-                output = output + selection.memory * (before - before.sum(0) * output)
-            yield output
-
+    remembered = torch.from_numpy(store.Store(earlier).array("labels")) if earlier else None
+    predictions = partial(soft_labels, pool, model, sensor, selection, remembered)
     portion = portion_in(round, selection)
     # Two passes over the pool, so that its probabilities are never held at once.
     thresholds = class_thresholds(predictions(), portion) if portion < 1 else torch.zeros(1)
@@ -87,6 +65,37 @@ def label_pool(
             yield store.Item(name, {"labels": sparse.cpu().numpy()})
 
     store.write(labels, items(), len(pool), {"portion": portion, "thresholds": thresholds.tolist()})
+
+
+@torch.no_grad()
+def soft_labels(
+    pool: Frames,
+    teacher: Model,
+    sensor: Sensor | None,
+    selection: PseudoLabels,
+    remembered: Tensor | None = None,
+) -> Iterator[Tensor]:
+    """Each frame's probabilities. They are smoothed only if there is a `sensor`."""
+    spec = teacher.spec
+    # A full-size output is stored at half size, where AdapNet++ has no finer detail anyway.
+    size = spec.input_size if spec.features else (spec.size[0] // 2, spec.size[1] // 2)
+    for rows in pool.in_eights("pseudo-labels"):
+        upright, mirrored = (
+            teacher(pool.batch(teacher, rows, [mirror] * len(rows)))[0].softmax(1)
+            for mirror in (False, True)
+        )
+        for row, output in zip(rows, resize((upright + mirrored.flip(3)) / 2, size), strict=True):
+            if sensor:
+                encoded = sensor.encode(pool.readings[row][None].to(output))[0]
+                rgb = pool.rgb[row].to(output)
+                output = smooth(output, rgb, encoded, selection.depth_smoothing)
+            output = output ** (1 / selection.temperature)
+            output = output / output.sum(0)
+            if remembered is not None:
+                # Each teacher's mistakes differ a little, so a running mean drifts less than one.
+                before = expand(remembered[row].to(output.device), len(output))
+                output = output + selection.memory * (before - before.sum(0) * output)
+            yield output
 
 
 def portion_in(round: int, selection: PseudoLabels) -> float:
@@ -109,32 +118,3 @@ def class_thresholds(predictions: Iterable[Tensor], portion: float) -> Tensor:
     wanted = (portion * reaching[:, :1].double()).long()
     thresholds = ((reaching >= wanted).sum(1) - 1) / _BINS
     return thresholds.where(wanted[:, 0] > 0, 1).cpu()
-
-
-def smooth(probabilities: Tensor, guide: Tensor, passes: int) -> Tensor:
-    """Average each pixel with those near it that resemble it in `guide`: the same surface."""
-    reaches = (1, 2, 4, 8)
-    height, width = guide.shape[2:]
-    margin = max(reaches)
-
-    def neighbours(maps: Tensor) -> Iterator[Tensor]:
-        padded = functional.pad(maps, (margin,) * 4, "replicate")
-        for reach in reaches:
-            for down, right in (-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1):
-                top, left = margin + down * reach, margin + right * reach
-                yield padded[..., top : top + height, left : left + width]
-
-    distances = [(other - guide).square_().sum(1, keepdim=True) for other in neighbours(guide)]
-    weights = torch.cat(distances).clamp_max_(60).mul_(-0.5).exp_()
-    total = 1 + weights.sum(0)
-    for _ in range(passes):
-        mixed = probabilities.clone()
-        for weight, other in zip(weights, neighbours(probabilities), strict=True):
-            mixed.addcmul_(weight, other)
-        probabilities = mixed / total
-    return probabilities
-
-
-def _guide(rgb: Tensor, encoded: Tensor) -> Tensor:
-    """Colour, value and orientation, each in units of a difference that parts two surfaces."""
-    return torch.cat([rgb / 16, encoded[:, :1] / 0.1, encoded[:, 2:] / 0.5], 1)

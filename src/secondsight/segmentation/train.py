@@ -1,12 +1,11 @@
 """Train the teachers, the supervised comparison, and the students."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from secondsight import hardware, modelfile
 from secondsight.datasets.store import Store
@@ -17,9 +16,9 @@ from secondsight.segmentation.augment import add_noise
 from secondsight.segmentation.frames import Frames, Library
 from secondsight.segmentation.model import Arm, Batch, Model, SegmenterSpec
 from secondsight.segmentation.sensor import Sensor
-from secondsight.segmentation.sparse import expand
+from secondsight.segmentation.sources import Source, draw, readings, sparse_labels, true_labels
 from secondsight.settings import Intrinsics, Loss, Network, Noise, Schedule, Student
-from secondsight.training import Curve, batch_at, fit, write_curve
+from secondsight.training import Curve, fit, write_curve
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,7 @@ class Setup:
     seed: int
     round: int = 0
     metres_per_unit: float | None = None
-
-
-@dataclass(frozen=True)
-class Source:
-    """Frames that fill `count` places of every batch, and the target of each."""
-
-    frames: Frames
-    count: int
-    target: Callable[[int], Tensor]
+    smoothing: int = 0
 
 
 def train_supervised(
@@ -58,7 +49,7 @@ def train_supervised(
     """On the labelled frames alone. With depth, this is the one reader of their measured depth."""
     job = Job(stores, features, split, setup)
     learner = job.model(arm, job.labelled if arm != "rgb" else None, start_from)
-    sources = [job.true_labels(schedule.batch_size)]
+    sources = [true_labels(job.labelled, schedule.batch_size, len(job.spec.classes))]
     write_curve(curve, job.fit(learner, sources, schedule, noise, loss, "supervised", checkpoint))
     learner.save(model)
 
@@ -78,14 +69,9 @@ def train_depth_teacher(
     job = Job(stores, features, split, setup)
     sensor = job.sensor(job.pool)
     learner = Model(replace(job.spec, kind="depth_teacher", sensor=sensor))
-
-    def target(row: int) -> Tensor:
-        readings = job.pool.readings[row].to(hardware.device())
-        return losses.reading_target(sensor.standardise(readings[None]))[0]
-
     # Zooming or pasting would cut the link between apparent size and distance.
     gentle = Noise(cutmix=0, masking=0, channel_dropout=0, zoom=1, colour=colour_jitter)
-    sources = [Source(job.pool, schedule.batch_size, target)]
+    sources = [readings(job.pool, schedule.batch_size, sensor)]
     write_curve(
         curve, job.fit(learner, sources, schedule, gentle, None, "depth_teacher", checkpoint)
     )
@@ -115,8 +101,9 @@ def train_student(
         job.labelled.estimate_readings(Store(pseudo_depth) if pseudo_depth else None)
     labelled = min(round(schedule.labelled_share * schedule.batch_size), schedule.batch_size - 1)
     labelled = max(labelled, schedule.labelled_share > 0)
-    sources = [job.pseudo_labels(Store(pseudo_labels), schedule.batch_size - labelled)]
-    sources += [job.true_labels(labelled)] if labelled else []
+    sparse, classes = torch.from_numpy(Store(pseudo_labels).array("labels")), len(job.spec.classes)
+    sources = [sparse_labels(job.pool, schedule.batch_size - labelled, classes, sparse)]
+    sources += [true_labels(job.labelled, labelled, classes)] if labelled else []
     write_curve(curve, job.fit(learner, sources, schedule, noise, loss, "student", checkpoint))
     learner.save(model)
 
@@ -134,6 +121,7 @@ class Job:
             label_values=train.description["label_values"],
             features=index.recipe if index else None,
             channels=sum(index.channels) if index else 0,
+            smoothing=setup.smoothing,
         )
         self.labelled = Frames(library, places["labelled"], self.spec.input_size)
         self.pool = Frames(library, places["pool"], self.spec.input_size)
@@ -153,25 +141,6 @@ class Job:
             model.network.load_state_dict(modelfile.weights(path, "network."), strict=False)
         return model
 
-    def true_labels(self, count: int) -> Source:
-        def target(row: int) -> Tensor:
-            labels = self.labelled.labels[row].to(hardware.device())
-            classes = torch.arange(len(self.spec.classes), device=labels.device, dtype=labels.dtype)
-            return (labels == classes[:, None, None]).float()
-
-        return Source(self.labelled, count, target)
-
-    def pseudo_labels(self, stored: Store, count: int) -> Source:
-        sparse = hardware.resident(torch.from_numpy(stored.array("labels")))
-
-        def target(row: int) -> Tensor:
-            dense = expand(sparse[row].to(hardware.device()), len(self.spec.classes))
-            return functional.interpolate(dense[None], self.spec.input_size, mode="nearest-exact")[
-                0
-            ]
-
-        return Source(self.pool, count, target)
-
     def fit(
         self,
         model: Model,
@@ -189,19 +158,6 @@ class Job:
             label = f"{model.spec.arm} {section}"
             optimiser = optimiser_for(model, schedule)
             return fit(model.network, optimiser, loss_at, schedule.steps, label, checkpoint)
-
-
-def draw(model: Model, sources: list[Source], step: int, seed: int) -> Batch:
-    """The sources' next frames, half of them mirrored."""
-    parts = []
-    for source in sources:
-        rows = batch_at(step, source.count, len(source.frames), seed)
-        mirrored = (torch.rand(len(rows)) < 0.5).tolist()
-        part = source.frames.batch(model, rows, mirrored)
-        targets = zip(map(source.target, rows), mirrored, strict=True)
-        part.target = torch.stack([dense.flip(2) if mirror else dense for dense, mirror in targets])
-        parts.append(part.maps())
-    return Batch(**{name: torch.cat([part[name] for part in parts]) for name in parts[0]})
 
 
 def loss_of(model: Model, batch: Batch, loss: Loss | None) -> Tensor:

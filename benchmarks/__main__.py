@@ -4,10 +4,9 @@ import json
 import subprocess
 import sys
 
-from benchmarks import covariance, ensemble, segmentation
+from benchmarks import covariance, ensemble, segmentation, self_training
 from benchmarks.harness import SIDES, machine_rates, measure
 from secondsight import hardware
-from secondsight.settings import Network, Segmentation
 
 TOLERANCE = 0.05
 WHOLE = ((480, 640), 8) if hardware.device().type == "cuda" else ((240, 320), 4)
@@ -17,9 +16,9 @@ CASES = {
         for channels, side in ((256, 14), (256, 28), (256, 7), (64, 14), (512, 14))
     },
     "full-size ensemble step": ensemble.CASE,
-    "self-training step": segmentation.case(Network(), "rgbd", Segmentation().size, 8),
-    "AdapNet++ step": segmentation.case(segmentation.ADAPNET, "rgb", *WHOLE),
-    "SSMA step": segmentation.case(segmentation.ADAPNET, "rgbd", *WHOLE),
+    "self-training round, a 400th": self_training.CASE,
+    "AdapNet++ step": segmentation.adapnet_case("rgb", *WHOLE),
+    "SSMA step": segmentation.adapnet_case("rgbd", *WHOLE),
 }
 
 
@@ -31,11 +30,14 @@ def in_own_process(name: str, side: str) -> dict[str, float]:
 
 def report(names: list[str]) -> None:
     print(", ".join(f"{key} {value}" for key, value in hardware.describe().items()))
-    print(machine_rates(), end="\n\n")
+    products, memory = machine_rates()
+    print(
+        f"{products / 1e9:,.0f} GFLOP/s in matrix products, {memory / 1e9:,.0f} GB/s from memory\n"
+    )
     # Emulated bfloat16 is so slow that nobody would use it.
     sides = SIDES if hardware.describe()["precision"] == "bfloat16" else SIDES[:2]
-    print(f"| work | {' | '.join(sides)} | ours, images/s | results differ by |")
-    print("|---" * (len(sides) + 3) + "|")
+    print(f"| work | {' | '.join(sides)} | images/s | of the product rate | results differ by |")
+    print("|---" * (len(sides) + 4) + "|")
     for name in names:
         difference = CASES[name].disagreement()
         if not difference < TOLERANCE:
@@ -46,7 +48,8 @@ def report(names: list[str]) -> None:
             time = f"{each['seconds'] * 1e3:,.0f} ± {each['spread'] * 1e3:.0f} ms"
             ratio = "" if each is results[0] else f": **{each['seconds'] / ours:.1f}×**"
             cells.append(f"{time}, {each['bytes'] / 1e9:.1f} GB{ratio}")
-        cells += [f"{CASES[name].images / ours:,.1f}", f"{difference:.1%}"]
+        reached = results[0]["operations"] / ours / products
+        cells += [f"{CASES[name].images / ours:,.1f}", f"{reached:.0%}", f"{difference:.1%}"]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from torch.utils import flop_counter
 
 from secondsight import hardware
 
@@ -60,11 +61,24 @@ def measure(case: Case, side: str) -> dict[str, float]:
         "seconds": statistics.median(times),
         "spread": (max(times) - min(times)) / 2,
         "bytes": torch.cuda.max_memory_allocated() if on_gpu else resident,
+        "operations": operations(lambda: seconds(steps)) / steps if side == "ours" else 0,
     }
 
 
-def machine_rates() -> str:
-    """The ceilings that the cases can be held against."""
+def operations(work: Step) -> int:
+    """The floating-point operations in its matrix products and convolutions."""
+
+    def in_place(result: torch.Size, left: torch.Size, *_: object, **__: object) -> int:
+        return 2 * result.numel() * left[-1]
+
+    unknown = dict.fromkeys((torch.ops.aten.addmm_, torch.ops.aten.baddbmm_), in_place)
+    with flop_counter.FlopCounterMode(display=False, custom_mapping=unknown) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+def machine_rates() -> tuple[float, float]:
+    """The ceilings, a second: operations in matrix products, and bytes read from memory."""
 
     def best(work: Step) -> float:
         case = Case(lambda: work, lambda _: work, lambda: 0, images=0, repeats=5)
@@ -72,5 +86,4 @@ def machine_rates() -> str:
 
     square = torch.randn(2048, 2048, device=hardware.device(), dtype=hardware.compute_dtype())
     large = torch.ones(2**27, device=hardware.device())
-    flops, bandwidth = 2 * 2048**3 / best(lambda: square @ square), large.nbytes / best(large.sum)
-    return f"{flops / 1e9:,.0f} GFLOP/s in matrix products, {bandwidth / 1e9:,.0f} GB/s from memory"
+    return 2 * 2048**3 / best(lambda: square @ square), large.nbytes / best(large.sum)

@@ -1,6 +1,5 @@
 """Where tensors live, and in which precision products run."""
 
-import ctypes
 import os
 import platform
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+from secondsight import heap
 from secondsight.errors import UserError
 
 
@@ -52,12 +52,7 @@ def tune() -> None:
         print(f"torch {torch.__version__} cannot use this machine's GPU, so the CPU does the work.")
     torch.backends.cudnn.benchmark = True
     torch.backends.cuda.matmul.allow_tf32 = True
-    if platform.libc_ver()[0] == "glibc":
-        # By default glibc hands large blocks back to the kernel, and each new tensor then pays a
-        # page fault per 4 kB: up to six times the cost of the arithmetic on it.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**27)
+    heap.keep_large_blocks()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from secondsight import hardware, modelfile, pictures
+from secondsight import hardware, heap, modelfile, pictures
 from secondsight.classification.classifier import Classifier
 from secondsight.csvfile import write_csv
 from secondsight.datasets import images
@@ -146,8 +146,7 @@ def _batches(
 ) -> Iterator[list[tuple[str, Read]]]:
     decoded = each(lambda name: (name, read(name)), names, problems, threads=2)
     counted = iter(track(decoded, "predict", total=len(names), unit="image"))
-    while batch := list(islice(counted, _BATCH)):
-        yield batch
+    return heap.tidily(iter(lambda: list(islice(counted, _BATCH)), []))
 
 
 def _save(pixels: np.ndarray, path: Path) -> None:

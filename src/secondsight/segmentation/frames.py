@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from secondsight import hardware
+from secondsight import hardware, heap
 from secondsight.datasets.images import Size, resize_plane
 from secondsight.datasets.store import Store, open_parts
 from secondsight.features import Index
@@ -88,7 +88,8 @@ class Frames:
         return model.batch(rgb, readings, features)
 
     def in_eights(self, label: str) -> Iterator[list[int]]:
-        return iter(track([part.tolist() for part in torch.arange(len(self)).split(8)], label))
+        groups = [part.tolist() for part in torch.arange(len(self)).split(8)]
+        return heap.tidily(track(groups, label))
 
     def outputs(self, model: Model, label: str) -> Iterator[Tensor]:
         for rows in self.in_eights(label):

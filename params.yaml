@@ -61,7 +61,7 @@ studies:
     Hard labels: {pseudo_labels: {top: 1}}
     Dense soft labels: {pseudo_labels: {top: 255}}
     CBST's 20% of pixels: {pseudo_labels: {portion: 0.2}}
-    No smoothing by depth: {pseudo_labels: {depth_smoothing: 0}}
+    Unsmoothed pseudo-labels: {pseudo_labels: {depth_smoothing: 0}}
     No KL term: {loss: {kl_weight: 0}}
     No student noise: {noise: {cutmix: 0, masking: 0, channel_dropout: 0, colour: 0, zoom: 1}}
     Blank depth for labelled frames: {student: {labelled_depth: blank}}

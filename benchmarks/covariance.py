@@ -40,7 +40,9 @@ def case(channels: int, side: int) -> Case:
         def step() -> object:
             with autocast(mixed):
                 pooled = pool(x)
-            return torch.autograd.grad(pooled, x, pooled)[0]
+            x.grad = None
+            pooled.backward(pooled)
+            return x.grad
 
         return step
 

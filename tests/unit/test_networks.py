@@ -6,6 +6,7 @@ from secondsight import hardware
 from secondsight.classification.views import harmless_views
 from secondsight.networks import heads
 from secondsight.networks.adapnet import AdapNet
+from secondsight.networks.blocks import Dropout
 from secondsight.networks.light import LightNet
 from secondsight.segmentation.augment import add_noise
 from secondsight.segmentation.model import Model, SegmenterSpec
@@ -87,6 +88,20 @@ def test_whole_networks_train_on_the_device_at_hand(network):
         each.grad.isfinite().all() for each in model.network.parameters() if each.grad is not None
     )
     assert not torch.equal(first, before)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    ones = torch.ones(7, 99, 31, 62).to(memory_format=torch.channels_last)[..., ::2]
+    layer = Dropout(share)
+    output = layer(ones)
+    dropped = output == 0
+    assert dropped.float().mean().item() == pytest.approx(share, abs=0.003)
+    both = dropped[:, 1:] & dropped[:, :-1]
+    assert both.float().mean().item() == pytest.approx(share**2, abs=0.003)
+    assert output.mean().item() == pytest.approx(1, abs=0.02)
+    assert torch.equal(layer.eval()(ones), ones)
 
 
 def test_a_view_that_changes_the_class_is_left_out():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from secondsight.networks.backbones import create, resize
-from secondsight.networks.blocks import SSMA, conv_norm, conv_norm_relu
+from secondsight.networks.blocks import SSMA, Dropout, conv_norm, conv_norm_relu
 
 WIDTH = 256
 SKIP = 24
@@ -68,7 +68,7 @@ class Encoder(nn.Module):
             for unit in units:
                 unit.conv2 = Multiscale(unit.conv2, rates)
         last = resnet.layer4[-1]
-        last.bn3 = nn.Sequential(last.bn3, nn.Dropout(0.5))
+        last.bn3 = nn.Sequential(last.bn3, Dropout(0.5))
         self.resnet = resnet
         *shallow, deep = resnet.feature_info.channels()
         self.skips = nn.ModuleList(conv_norm(channels, SKIP) for channels in shallow)

@@ -18,6 +18,19 @@ def conv_norm_relu(
     return conv_norm(inputs, outputs, kernel, dilation, groups).append(nn.ReLU(inplace=True))
 
 
+class Dropout(nn.Dropout):
+    """Four decisions from each random number: on a CPU, drawing them is nearly the whole cost."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and x.is_cpu):
+            return super().forward(x)
+        words = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        kept = torch.empty_like(x)
+        draws = words.view(torch.int16).as_strided(kept.shape, kept.stride())
+        torch.ge(draws, int(self.p * 2**16) - 2**15, out=kept)
+        return x * kept.div_(1 - self.p)
+
+
 class SSMA(nn.Module):
     """Self-supervised model adaptation (Valada et al.): gate two streams, then fuse them."""
 

@@ -120,15 +120,14 @@ class DeferredSGD(torch.optim.SGD):
     """Clipped SGD with momentum. Deferred layers take at once the step that momentum adds up to."""
 
     def __init__(self, model: nn.Module, rate: float, momentum: float, weight_decay: float) -> None:
-        super().__init__(model.parameters(), rate, momentum, weight_decay=weight_decay)
+        super().__init__(model.parameters(), rate, momentum, weight_decay=weight_decay, fused=True)
         self.layers = [layer for layer in model.modules() if isinstance(layer, DeferredLinear)]
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]
         grads = [each.grad for each in group["params"] if each.grad is not None]
-        squares = [grad.square().sum() for grad in grads]
-        squares += [layer.squared_gradient() for layer in self.layers]
-        norm = torch.stack(squares).sum().sqrt().item()
+        deferred = sum(layer.squared_gradient() for layer in self.layers)
+        norm = (nn.utils.get_total_norm(grads) ** 2 + deferred).sqrt().item()
         shrink = LARGEST_GRADIENT / max(norm, LARGEST_GRADIENT)
         if shrink < 1:
             for grad in grads:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from secondsight.covariance import CovariancePooling
+from secondsight.networks.blocks import Dropout
 from secondsight.settings import Head, Members, Row
 
 Linear = Callable[[int, int], nn.Module]
@@ -37,10 +38,10 @@ class FirstOrder(nn.Module):
             Standardise(length),
             wide(length, head.hidden),
             nn.ReLU(),
-            nn.Dropout(head.dropout),
+            Dropout(head.dropout),
             wide(head.hidden, head.hidden),
             nn.ReLU(),
-            nn.Dropout(head.dropout),
+            Dropout(head.dropout),
             nn.Linear(head.hidden, classes),
         )
 
@@ -65,7 +66,7 @@ class Ensemble(nn.Module):
             for _ in range(members.count)
         )
         self.classify = nn.Sequential(
-            nn.ReLU(), nn.Dropout(head.dropout), nn.Linear(members.count * head.hidden, classes)
+            nn.ReLU(), Dropout(head.dropout), nn.Linear(members.count * head.hidden, classes)
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -121,5 +122,6 @@ class Standardise(nn.BatchNorm1d):
         super().__init__(length, eps=1e-2, affine=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
-        vectors = nn.functional.rms_norm(vectors, vectors.shape[1:], eps=1e-12)
-        return super().forward(vectors) * (16 * self.num_features**-0.5)
+        root = self.num_features**0.5
+        rms = torch.linalg.vector_norm(vectors, dim=1, keepdim=True) / root
+        return super().forward(vectors * rms.clamp_min(1e-6).reciprocal()) * (16 / root)

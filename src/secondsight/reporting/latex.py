@@ -58,7 +58,7 @@ def render(table: Table, label: str, provenance: dict[str, Any]) -> str:
     ]
     for columns in _blocks(table.columns):
         lines += [*_tabular(columns, table.rules_before), r"\par\smallskip"]
-    if table.notes:
+    if any(table.notes):
         lines.append(rf"\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(table.notes))}}}")
     return "\n".join([*lines, r"\end{table}", ""])
 

@@ -18,6 +18,7 @@ def test_either_tool_finds_the_others_work_done(project):
     assert project.jobs() == set()
 
 
+@pytest.mark.slow
 def test_a_clone_and_an_older_commit_run_no_job(project, tmp_path):
     project.run("dvc", "remote", "add", "--default", "local", tmp_path / "remote")
     project.commit()

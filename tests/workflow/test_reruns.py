@@ -29,6 +29,7 @@ def test_one_more_round_trains_only_that_round(project):
     assert trainings(jobs) == {"train_student/seed0/rgb-4", "train_student/seed0/rgbd-4"}
 
 
+@pytest.mark.slow
 def test_a_new_seed_trains_only_that_seed(project):
     shutil.rmtree(project.path / "cache")  # as in a clone: features come back, and nothing retrains
     jobs = project.set(seeds=[0, 1]).jobs("classification")
@@ -87,6 +88,7 @@ def test_a_rerun_that_changes_nothing_retrains_nothing(project):
     assert project.jobs("classification") == {"ingest_class_archive/textures"}
 
 
+@pytest.mark.slow
 def test_forcing_works_as_usual(project):
     assert project.jobs(TABLE, "-R", "summarise_segmentation") == {
         "summarise/segmentation",

@@ -27,20 +27,24 @@ def best_matches(
 ) -> list[tuple[float, int]]:
     """For each query image (H, W, 3), its best similarity and that key. Only the keys are held."""
     network = Backbone(Taps(backbone, _SIZE)).freeze()
+    population = [*keys, *queries[: max(0, _LEAST_POPULATION - len(keys))]]
+    like = next(network.parameters())
+    key_patches = like.new_empty(len(population), _GRID[0] * _GRID[1], network.channels[-2])
+    key_vectors = like.new_empty(len(population), network.channels[-1])
+    for row, description in enumerate(_describe(network, population, "describe scored frames")):
+        key_patches[row], key_vectors[row] = description
     # The mean at each position is taken out: what all of a set's images share proves nothing.
-    extra = queries[: max(0, _LEAST_POPULATION - len(keys))]
-    population = list(_describe(network, [*keys, *extra], "describe scored frames"))
-    centres = [sum(each[part].float() for each in population) / len(population) for part in (0, 1)]
+    centres = [sum(row.float() for row in part) / len(part) for part in (key_patches, key_vectors)]
 
     def centred(description: tuple[Tensor, Tensor]) -> list[Tensor]:
         return [
-            functional.normalize(part - centre, dim=-1).to(hardware.compute_dtype())
+            functional.normalize(part - centre, dim=-1).to(part.dtype)
             for part, centre in zip(description, centres, strict=True)
         ]
 
-    key_patches, key_vectors = map(
-        torch.stack, zip(*map(centred, population[: len(keys)]), strict=True)
-    )
+    key_vectors = key_vectors[: len(keys)]
+    for row in range(len(keys)):
+        key_patches[row], key_vectors[row] = centred((key_patches[row], key_vectors[row]))
     alignments, found = _alignments().to(key_patches), []
     for patches, vector in map(centred, _describe(network, queries, "look for duplicates")):
         shortlist = (key_vectors @ vector).topk(min(_SHORTLIST, len(keys))).indices

@@ -6,7 +6,7 @@ import sys
 
 from benchmarks import covariance, ensemble, segmentation, self_training
 from benchmarks.harness import SIDES, machine_rates, measure
-from secondsight import hardware
+from secondsight.runtime import hardware
 
 TOLERANCE = 0.05
 WHOLE = ((480, 640), 8) if hardware.device().type == "cuda" else ((240, 320), 4)

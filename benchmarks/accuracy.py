@@ -12,16 +12,16 @@ import torch
 from torch import nn
 
 from benchmarks.covariance import CoupledPooling
-from secondsight import hardware
-from secondsight.classification.model import probabilities
 from secondsight.classification.train import batch_loss
-from secondsight.datasets.store import Store
-from secondsight.features import Index
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.models.classifier import probabilities
 from secondsight.networks import heads
-from secondsight.networks.deferred import LARGEST_GRADIENT, DeferredLinear, DeferredSGD
-from secondsight.settings import Epochs, Head, LearningRates, Members
-from secondsight.training import fit
+from secondsight.runtime import hardware
+from secondsight.runtime.files import read_json
+from secondsight.settings.classification import Epochs, Head, LearningRates, Members
+from secondsight.training.cache import Index
+from secondsight.training.deferred import LARGEST_GRADIENT, DeferredLinear, DeferredSGD
+from secondsight.training.loop import fit
 
 HEAD, TRAINING, RATE = Head(channels=64), Epochs(), LearningRates().ensemble
 

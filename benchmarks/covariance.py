@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.harness import Case, Step, autocast, relative_difference
-from secondsight import hardware
-from secondsight.covariance import CovariancePooling
+from secondsight.networks.covariance import CovariancePooling
+from secondsight.runtime import hardware
 
 BATCH = 32
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from PIL import Image, ImageEnhance
 
-from secondsight import hardware
-from secondsight.datasets import images
-from secondsight.files import visible_files
+from secondsight.io import images
+from secondsight.runtime import hardware
+from secondsight.runtime.files import visible_files
 from secondsight.segmentation.matching import best_matches
-from secondsight.settings import Duplicates, Segmentation
+from secondsight.settings.segmentation import Duplicates, Segmentation
 
 PLANTED = 200
 

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 
 from benchmarks.covariance import CoupledPooling
 from benchmarks.harness import Case, Step, autocast, relative_difference
-from secondsight import hardware
-from secondsight.classification.model import logits_of
 from secondsight.classification.train import batch_loss
-from secondsight.features import FrozenFeatures, Recipe
+from secondsight.models.classifier import logits_of
+from secondsight.models.features import FrozenFeatures, Recipe
 from secondsight.networks import heads
 from secondsight.networks.backbones import Backbone, Taps, resize
-from secondsight.networks.deferred import DeferredLinear, DeferredSGD, settled_state
-from secondsight.settings import Epochs, Head, Members
+from secondsight.runtime import hardware
+from secondsight.settings.classification import Epochs, Head, Members
+from secondsight.training.deferred import DeferredLinear, DeferredSGD, settled_state
 
 BATCH, EPOCHS, CLASSES, RATE = 32, 30, 21, 0.01
 RECIPE = Recipe(Taps("vgg16.tv_in1k", (224, 224)), ("upright", "mirrored"), (14, 14))

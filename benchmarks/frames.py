@@ -13,8 +13,8 @@ from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from secondsight.datasets.images import Size
-from secondsight.datasets.store import Item
+from secondsight.data.store import Item
+from secondsight.io.images import Size
 from secondsight.segmentation.frames import Frames, Place
 
 FRAMES, CLASSES = 16, 13

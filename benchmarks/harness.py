@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch.utils import flop_counter
 
-from secondsight import hardware
+from secondsight.runtime import hardware
 
 SIDES = ("ours", "float32", "autocast")
 Step = Callable[[], object]

@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
         for process in run.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 command, memory = process.cmdline(), process.memory_info()
-                if command[-2:-1] == ["secondsight.pipeline.runner"]:
+                if command[-2:-1] == ["secondsight.workflow.runner"]:
                     rule = Path(command[-1]).parts[2].removesuffix(".log")
                     seconds[rule] += time.monotonic() - before
                     peaks[rule] = max(peaks[rule], memory.rss - memory.shared)

@@ -7,17 +7,17 @@ from torch import Tensor
 
 from benchmarks.frames import CLASSES, Files, Stored
 from benchmarks.harness import Case, Step, autocast, relative_difference
-from secondsight import hardware
-from secondsight.datasets.images import Size
+from secondsight.io.images import Size
+from secondsight.models.segmenter import Arm, Model, SegmenterSpec
 from secondsight.networks.backbones import resize
+from secondsight.networks.sensor import Sensor
+from secondsight.runtime import hardware
 from secondsight.segmentation.augment import add_noise
 from secondsight.segmentation.frames import Frames
 from secondsight.segmentation.losses import segmentation_loss
-from secondsight.segmentation.model import Arm, Model, SegmenterSpec
-from secondsight.segmentation.sensor import Sensor
 from secondsight.segmentation.sources import Source, draw, true_labels
 from secondsight.segmentation.train import loss_of, optimiser_for
-from secondsight.settings import Loss, Network, Noise, Schedule
+from secondsight.settings.segmentation import Loss, Network, Noise, Schedule
 
 ADAPNET = Network(kind="adapnet", backbone="resnet50.a1_in1k", frozen=False)
 
@@ -97,6 +97,6 @@ def outputs_differ(
 ) -> float:
     model.network.eval()
     ours = model(frames.batch(model, range(len(frames)), [False] * len(frames)))[0]
-    rgb, depth = (stored.first(key, len(frames)) for key in ("rgb", "depth"))
+    rgb, depth = (stored.first(key, len(frames)) for key in ("rgb", "sensor"))
     usual = Usual(model, False, backbone)(rgb.permute(0, 3, 1, 2), depth[:, None])[0]
     return relative_difference(ours, usual)

@@ -8,14 +8,14 @@ import torch
 from benchmarks.frames import CLASSES, FRAMES, Files, Stored
 from benchmarks.harness import Case, Step
 from benchmarks.segmentation import Usual, our_step, outputs_differ, spec_of
-from secondsight import hardware
-from secondsight.features import FrozenFeatures, Recipe
+from secondsight.models.features import FrozenFeatures, Recipe
+from secondsight.models.segmenter import Model
 from secondsight.networks.backbones import Backbone, Taps
-from secondsight.segmentation.model import Model
+from secondsight.runtime import hardware
 from secondsight.segmentation.pseudo import soft_labels
 from secondsight.segmentation.sources import sparse_labels, true_labels
 from secondsight.segmentation.sparse import compress
-from secondsight.settings import Segmentation
+from secondsight.settings.segmentation import Segmentation
 
 DEFAULT = Segmentation()
 RECIPE = Recipe(

@@ -7,10 +7,10 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from secondsight.datasets import kinect
-from secondsight.synthetic import nyu
-from secondsight.synthetic.rooms import CLASSES, Room
-from secondsight.synthetic.textures import class_images
+from secondsight.data.sources import kinect
+from secondsight.data.sources.synthetic import nyu
+from secondsight.data.sources.synthetic.rooms import CLASSES, Room
+from secondsight.data.sources.synthetic.textures import class_images
 
 
 def save(pixels, path, **options):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from secondsight.params import merge
+from secondsight.settings.params import merge
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {

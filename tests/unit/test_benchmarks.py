@@ -6,10 +6,10 @@ from support.projects import ROOT
 
 from benchmarks.harness import operations
 
-# What a machine with only torch, torchvision and timm lacks.
+# What a machine with only torch, torchvision, timm and pydantic lacks.
 WITHOUT_THE_REST = """
 import sys
-sys.modules.update(dict.fromkeys(["pydantic", "pydantic_core", "h5py", "scipy", "snakemake"]))
+sys.modules.update(dict.fromkeys(["h5py", "scipy", "snakemake"]))
 from benchmarks import ensemble, segmentation, self_training
 case = segmentation.adapnet_case("rgb", (48, 64), 2)
 case.ours()()
@@ -18,7 +18,7 @@ print(case.disagreement())
 """
 
 
-def test_the_benchmark_needs_only_torch_and_timm():
+def test_the_benchmark_needs_only_torch_timm_and_pydantic():
     command = [sys.executable, "-c", WITHOUT_THE_REST]
     assert float(subprocess.check_output(command, cwd=ROOT)) < 0.05
 

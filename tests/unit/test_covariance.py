@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondsight.covariance import CovariancePooling
+from secondsight.networks.covariance import CovariancePooling
 
 
 def textbook(maps, iterations):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from support.data import faulty_videos, labelled_nyu, zip64
 
-from secondsight.datasets import nyu, nyu_raw
-from secondsight.datasets.catalogue import NYU_LABELLED, NYU_RAW
-from secondsight.datasets.download import download
-from secondsight.datasets.kinect import COLOUR
-from secondsight.datasets.store import Store
-from secondsight.errors import UserError
-from secondsight.settings import RawVideos
-from secondsight.synthetic.rooms import CLASSES, Room
+from secondsight.data.sources import nyu, nyu_raw
+from secondsight.data.sources.catalogue import NYU_LABELLED, NYU_RAW
+from secondsight.data.sources.download import download
+from secondsight.data.sources.kinect import COLOUR
+from secondsight.data.sources.synthetic.rooms import CLASSES, Room
+from secondsight.data.store import Store
+from secondsight.runtime.errors import UserError
+from secondsight.settings.data import RawVideos
 
 CONTENT = np.random.default_rng(0).bytes(2**20)
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
@@ -87,7 +87,7 @@ def test_only_the_chosen_raw_frames_cross_the_network(server, here):
     nyu_raw.ingest(here / "frames.zip", (60, 80), here / "unlabelled.h5")
     store = Store(here / "unlabelled.h5")
     assert (len(store), len(store.description["damaged"])) == (3, 1)
-    assert 0.5 < store.array("depth").min() < store.array("depth").max() < 10
+    assert 0.5 < store.array("sensor").min() < store.array("depth").max() < 10
 
 
 def test_an_interrupted_fetch_resumes(server, here):

@@ -3,10 +3,10 @@ import csv
 from PIL import Image, ImageEnhance
 from support.data import save, segmentation_folder
 
-from secondsight.datasets import folders
-from secondsight.files import read_json
+from secondsight.data.sources import folders
+from secondsight.runtime.files import read_json
 from secondsight.segmentation.duplicates import assign_roles
-from secondsight.settings import Duplicates
+from secondsight.settings.segmentation import Duplicates
 
 
 def test_look_alikes_leave_the_pool_and_copies_the_labelled_set(here):

@@ -10,14 +10,15 @@ from PIL import Image
 from support.data import class_folder, pixels, save, segmentation_folder, zip64
 
 from secondsight.classification.split import divide, split
-from secondsight.datasets import class_folders, folders, images
-from secondsight.datasets.catalogue import IMAGE_SETS
-from secondsight.datasets.store import Store
-from secondsight.errors import UserError
-from secondsight.files import read_json
+from secondsight.data.sources import class_folders, folders
+from secondsight.data.sources.catalogue import IMAGE_SETS
+from secondsight.data.sources.synthetic.archives import write_tar
+from secondsight.data.sources.synthetic.textures import class_images
+from secondsight.data.store import Store
+from secondsight.io import images
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.files import read_json
 from secondsight.segmentation.roles import hold_out
-from secondsight.synthetic.archives import write_tar
-from secondsight.synthetic.textures import class_images
 
 
 def ingest(folder, modality="depth"):
@@ -65,7 +66,7 @@ def test_a_messy_lossless_copy_is_stored_as_the_clean_one(tmp_path):
     (messy.parent / "classes.txt").write_bytes(f"\ufeff{names}\r\n\r\n".encode())
     ours, theirs = ingest(messy.parent), ingest(clean)
     assert ours.description["classes"] == theirs.description["classes"]
-    for key in "rgb", "depth", "labels":
+    for key in "rgb", "sensor", "labels":
         assert np.array_equal(ours.array(key), theirs.array(key))
 
 

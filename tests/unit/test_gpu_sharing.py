@@ -5,7 +5,7 @@ from support.projects import ENVIRONMENT
 
 HOLD_A_CARD = """
 import os, sys
-from secondsight.pipeline.runner import _on_a_card
+from secondsight.workflow.runner import _on_a_card
 with _on_a_card(["3", "5"]):
     print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
     sys.stdin.read()

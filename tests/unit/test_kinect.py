@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondsight.datasets import kinect, sampling
-from secondsight.errors import UserError
-from secondsight.synthetic.rooms import Room
+from secondsight.data.sources import kinect, sampling
+from secondsight.data.sources.synthetic.rooms import Room
+from secondsight.runtime.errors import UserError
 
 
 def test_the_toolboxs_check_point():

@@ -2,17 +2,18 @@ import pytest
 import timm
 import torch
 
-from secondsight import hardware
 from secondsight.classification.views import harmless_views
+from secondsight.models.segmenter import Model, SegmenterSpec
 from secondsight.networks import heads
 from secondsight.networks.adapnet import AdapNet
 from secondsight.networks.blocks import Dropout
 from secondsight.networks.light import LightNet
+from secondsight.networks.sensor import Sensor
+from secondsight.runtime import hardware
 from secondsight.segmentation.augment import add_noise
-from secondsight.segmentation.model import Model, SegmenterSpec
-from secondsight.segmentation.sensor import Sensor
 from secondsight.segmentation.train import loss_of, optimiser_for
-from secondsight.settings import Head, Loss, Members, Network, Noise, Schedule
+from secondsight.settings.classification import Head, Members
+from secondsight.settings.segmentation import Loss, Network, Noise, Schedule
 
 RESNET = "resnet50.a1_in1k"
 

@@ -6,16 +6,16 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from torch.nn import functional
 
-from secondsight import scores
-from secondsight.features import Recipe
+from secondsight.models.features import Recipe
+from secondsight.models.segmenter import Batch, Model, SegmenterSpec
 from secondsight.networks.backbones import Taps
+from secondsight.networks.sensor import Sensor
+from secondsight.networks.smoothing import smooth
+from secondsight.scoring import metrics as scores
 from secondsight.segmentation import losses, pseudo, sparse
 from secondsight.segmentation.augment import cutmix, zoom
 from secondsight.segmentation.evaluate import error_sums
-from secondsight.segmentation.model import Batch, Model, SegmenterSpec
-from secondsight.segmentation.sensor import Sensor
-from secondsight.segmentation.smoothing import smooth
-from secondsight.settings import Loss, Network, PseudoLabels
+from secondsight.settings.segmentation import Loss, Network, PseudoLabels
 
 seeds = st.integers(0, 999)
 

@@ -3,10 +3,11 @@ import re
 import pytest
 from support.projects import ROOT
 
-from secondsight import params
-from secondsight.errors import UserError
-from secondsight.pipeline.experiment import Experiment, slug
-from secondsight.settings import Section, Settings
+from secondsight.runtime.errors import UserError
+from secondsight.settings import params
+from secondsight.settings.base import Section
+from secondsight.settings.run import Settings
+from secondsight.workflow.experiment import Experiment, slug
 
 SHIPPED = (ROOT / "params.yaml").read_text()
 
@@ -82,7 +83,7 @@ def test_the_manual_names_every_setting():
             if isinstance(value, Section):
                 yield from names(value)
 
-    manual = (ROOT / "docs/settings.md").read_text()
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert {
         name for name in names(Settings(preset="x")) if not re.search(rf"[`.]{name}[`.]", manual)
     } == set()

@@ -9,10 +9,11 @@ from support.data import save
 from support.projects import ROOT
 
 import secondsight
-from secondsight import modelfile, params
-from secondsight.datasets.store import Store
-from secondsight.errors import UserError
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.io import modelfile
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.files import read_json
+from secondsight.settings import params
 
 STORED = ROOT / "tests/stored"
 RGB = (np.indices((32, 32, 3)).prod(0) % 256).astype(np.uint8)
@@ -39,7 +40,7 @@ def test_a_store_of_format_1_opens():
     store = Store(STORED / "store-1.h5")
     assert (store.items[0]["name"], store.description["classes"]) == ("frame", ["a", "b"])
     assert np.array_equal(store.array("rgb")[0], RGB)
-    assert np.allclose(store.array("depth")[0], DEPTH / 1000)
+    assert np.allclose(store.array("sensor")[0, ..., 0], DEPTH / 1000)
     assert np.array_equal(store.truth(0), DEPTH % 3 == 0)
 
 
@@ -53,6 +54,6 @@ def test_newer_formats_are_refused_by_name(tmp_path):
     with pytest.raises(UserError, match=r"new\.safetensors has format version 2"):
         secondsight.load(tmp_path / "new.safetensors")
     with h5py.File(shutil.copy(STORED / "store-1.h5", tmp_path / "new.h5"), "r+") as file:
-        file.attrs["format"] = 2
-    with pytest.raises(UserError, match=r"new\.h5 has format version 2"):
+        file.attrs["format"] = 99
+    with pytest.raises(UserError, match=r"new\.h5 has format version 99"):
         Store(tmp_path / "new.h5")

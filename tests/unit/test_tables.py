@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from support.projects import compiles
 
-from secondsight.csvfile import write_csv
+from secondsight.io.csvfile import write_csv
 from secondsight.reporting import latex
 from secondsight.reporting.layout import Column, Table
 from secondsight.reporting.statistics import Sample

@@ -4,15 +4,15 @@ import pytest
 import torch
 from torch import nn
 
-from secondsight import hardware
-from secondsight.errors import UserError
-from secondsight.networks.deferred import (
+from secondsight.runtime import hardware
+from secondsight.runtime.errors import UserError
+from secondsight.training.deferred import (
     LARGEST_GRADIENT,
     DeferredLinear,
     DeferredSGD,
     settled_state,
 )
-from secondsight.training import batch_at, fit
+from secondsight.training.loop import batch_at, fit
 
 DEVICE = hardware.device()
 

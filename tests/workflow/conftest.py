@@ -1,7 +1,7 @@
 import pytest
 from support.projects import TINY, Project
 
-from secondsight.params import merge
+from secondsight.settings.params import merge
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def test_lint_is_clean(built):
 
 def test_planning_imports_no_torch(built):
     imports = built.run(sys.executable, "-X", "importtime", "-m", "snakemake", "-n")
-    assert "secondsight.pipeline.planner" in imports
+    assert "secondsight.workflow.planner" in imports
     assert " torch\n" not in imports
 
 

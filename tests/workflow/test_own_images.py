@@ -11,11 +11,11 @@ from support.data import class_folder, pixels, save, segmentation_folder
 from support.projects import TINY, Project, compiles
 
 import secondsight
-from secondsight.datasets import nyu
-from secondsight.datasets.store import Store
-from secondsight.errors import UserError
-from secondsight.prediction import predict
-from secondsight.synthetic.rooms import CLASSES
+from secondsight.data.sources import nyu
+from secondsight.data.sources.synthetic.rooms import CLASSES
+from secondsight.data.store import Store
+from secondsight.inference.prediction import predict
+from secondsight.runtime.errors import UserError
 
 NAMES = ["a_b & 50% {x}", "<script>", "=1+1", "$x^{$"]
 SET = 'it\'s "a_b" & 50% {x}'
@@ -127,7 +127,7 @@ def test_predict_gives_the_tables_miou(built, tmp_path):
     test, models = Store(tmp_path / "test.h5"), built.path / "results/demo/models/segmentation"
     for row in range(len(test)):
         save(test.array("rgb")[row], tmp_path / f"rgb/{row}.png")
-        save(test.array("depth")[row], tmp_path / f"depth/{row}.tif")
+        save(test.array("sensor")[row, ..., 0], tmp_path / f"depth/{row}.tif")
     predict(
         models / "rgbd.safetensors",
         tmp_path / "rgb",

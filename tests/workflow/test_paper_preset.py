@@ -8,10 +8,10 @@ import pytest
 from support.data import faulty_videos, labelled_nyu, zip64
 from support.projects import Project, compiles
 
-from secondsight.datasets.catalogue import IMAGE_SETS, NYU_LABELLED, NYU_RAW
-from secondsight.datasets.store import Store
-from secondsight.synthetic.archives import write_tar
-from secondsight.synthetic.textures import class_images
+from secondsight.data.sources.catalogue import IMAGE_SETS, NYU_LABELLED, NYU_RAW
+from secondsight.data.sources.synthetic.archives import write_tar
+from secondsight.data.sources.synthetic.textures import class_images
+from secondsight.data.store import Store
 
 
 def official_files(folder):

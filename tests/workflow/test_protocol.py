@@ -5,8 +5,8 @@ import pytest
 from support.data import pixels, save, segmentation_folder
 from support.projects import TINY, Project
 
-from secondsight.datasets.store import Store
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.runtime.files import read_json
 
 TREE = "results/cpu/segmentation/seed0"
 TARGETS = [f"{TREE}/{name}.safetensors" for name in ("rgb/round2", "rgbd/round2", "rgbd/round0")]

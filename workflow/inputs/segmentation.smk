@@ -1,7 +1,5 @@
 """Who teaches whom, and which frames each job may read."""
 
-from dataclasses import replace
-
 
 def stores(parts):
     return [f"{TREE}/prepared/segmentation/{part}.h5" for part in parts]
@@ -65,4 +63,4 @@ def student_inputs(wildcards):
 def selection(wildcards):
     """The RGB arm is the baseline without the sensor, so depth never touches its labels."""
     chosen = experiment.segmentation(wildcards.arm).pseudo_labels
-    return replace(chosen, depth_smoothing=0) if wildcards.arm == "rgb" else chosen
+    return chosen.model_copy(update={"depth_smoothing": 0}) if wildcards.arm == "rgb" else chosen

@@ -18,7 +18,7 @@ rule ingest_class_archive:
         mem_mb=2000,
         runtime=120,
     params:
-        step="datasets.class_folders:ingest_archive",
+        step="data.sources.class_folders:ingest_archive",
         layout=lambda w: class_archive(w.dataset),
         official_split=lambda w: experiment.datasets[w.dataset].official_split,
         size=classifying.size,
@@ -41,7 +41,7 @@ rule ingest_class_folder:
         mem_mb=2000,
         runtime=120,
     params:
-        step="datasets.class_folders:ingest_folder",
+        step="data.sources.class_folders:ingest_folder",
         size=classifying.size,
         watch=lambda w: [experiment.datasets[w.dataset].folder],
         hints=lambda w: {"folder": experiment.datasets[w.dataset].folder},
@@ -86,7 +86,7 @@ rule classification_features:
         runtime=240,
         gpu=machine.gpu,
     params:
-        step="features:extract",
+        step="training.cache:extract",
         recipe=experiment.classification_features(),
     shell:
         RUN

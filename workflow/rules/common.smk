@@ -1,16 +1,19 @@
 """The settings, and the paths and limits that all rules share.
 
 Every rule calls one function of the package, named by `params.step`. Its named inputs, outputs
-and other params are that function's arguments; see secondsight.pipeline.job.
+and other params are that function's arguments; see secondsight.workflow.job.
 """
 
-from secondsight import params
-from secondsight.datasets import catalogue
-from secondsight.errors import UserError
-from secondsight.pipeline.code import PACKAGE
-from secondsight.pipeline.experiment import ROWS, Experiment
-from secondsight.pipeline.machine import Machine, classifier_memory_mb
-from secondsight.pipeline.planner import Planner, stop
+from secondsight.settings import params
+from secondsight.data.sources import catalogue
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.code import PACKAGE
+from secondsight.workflow.experiment import ROWS
+from secondsight.workflow.experiment import Experiment
+from secondsight.workflow.machine import Machine
+from secondsight.workflow.machine import classifier_memory_mb
+from secondsight.workflow.planner import Planner
+from secondsight.workflow.planner import stop
 
 try:
     settings = params.load(Path("params.yaml"), config)

@@ -12,7 +12,7 @@ rule download:
         mem_mb=500,
         runtime=720,
     params:
-        step="datasets.download:download",
+        step="data.sources.download:download",
         checksum=lambda w: experiment.checksum(w.file),
         hints=lambda w: {"archive": f"data/raw/{w.file}", "sources": experiment.sources(w.file)},
     shell:
@@ -31,7 +31,7 @@ rule generate:
         mem_mb=1000,
         runtime=30,
     params:
-        step="synthetic.archives:generate",
+        step="data.sources.synthetic.archives:generate",
         names=catalogue.SYNTHETIC,
         amounts=settings.synthetic,
     shell:
@@ -46,6 +46,6 @@ use rule download as download_generated with:
     log:
         f"{LOGS}/download_generated/{{file}}.log",
     params:
-        step="datasets.download:download",
+        step="data.sources.download:download",
         checksum=None,
         hints=lambda w: {"archive": f"{GENERATED}/{w.file}", "sources": [f"{GENERATED}/mirror"]},

@@ -20,7 +20,7 @@ rule ingest_nyu:
         mem_mb=1000,
         runtime=60,
     params:
-        step="datasets.nyu:ingest",
+        step="data.sources.nyu:ingest",
         part=lambda w: w.part,
         classes=segmenting.data.classes,
         size=segmenting.size,
@@ -42,7 +42,7 @@ rule sample_raw_videos:
         mem_mb=3000,
         runtime=720,
     params:
-        step="datasets.nyu_raw:fetch",
+        step="data.sources.nyu_raw:fetch",
         raw=segmenting.data.raw,
         watch=[f"{GENERATED}/mirror/checksums.json"] if segmenting.data.synthetic else [],
         sources=raw_sources(),
@@ -66,7 +66,7 @@ rule project_raw_depth:
         mem_mb=2000,
         runtime=120,
     params:
-        step="datasets.nyu_raw:ingest",
+        step="data.sources.nyu_raw:ingest",
         size=segmenting.size,
     shell:
         RUN
@@ -87,7 +87,7 @@ rule ingest_segmentation_folder:
         mem_mb=2000,
         runtime=120,
     params:
-        step="datasets.folders:ingest",
+        step="data.sources.folders:ingest",
         part=lambda w: w.part,
         size=segmenting.size,
         modality=segmenting.data.modality,
@@ -159,7 +159,7 @@ rule segmentation_features:
         runtime=240,
         gpu=machine.gpu,
     params:
-        step="features:extract",
+        step="training.cache:extract",
         recipe=lambda w: experiment.segmentation_features(w.part),
     shell:
         RUN

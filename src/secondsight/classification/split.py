@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from secondsight.datasets.store import Store
-from secondsight.errors import UserError
-from secondsight.files import digest, write_json
+from secondsight.data.store import Store
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.files import digest, write_json
 
 
 def split(prepared: Path, train_fraction: float, validation: float, seed: int, rows: Path) -> None:

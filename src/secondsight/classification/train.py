@@ -8,16 +8,18 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from secondsight import hardware, modelfile
-from secondsight.classification.model import ClassifierSpec, logits_of, probabilities
 from secondsight.classification.views import harmless_views
-from secondsight.datasets.store import Store
-from secondsight.features import FrozenFeatures, Index
-from secondsight.files import read_json, write_json
-from secondsight.networks.deferred import DeferredLinear, DeferredSGD, settled_state
-from secondsight.scores import confusion_matrix
-from secondsight.settings import Epochs, Head, Members, Row
-from secondsight.training import batch_at, fit, write_curve
+from secondsight.data.store import Store
+from secondsight.io import modelfile
+from secondsight.models.classifier import ClassifierSpec, logits_of, probabilities
+from secondsight.models.features import FrozenFeatures
+from secondsight.runtime import hardware
+from secondsight.runtime.files import read_json, write_json
+from secondsight.scoring.metrics import confusion_matrix
+from secondsight.settings.classification import Epochs, Head, Members, Row
+from secondsight.training.cache import Index
+from secondsight.training.deferred import DeferredLinear, DeferredSGD, settled_state
+from secondsight.training.loop import batch_at, fit, write_curve
 
 
 def train(

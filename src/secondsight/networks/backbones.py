@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from secondsight import hardware
-from secondsight.errors import UserError
+from secondsight.runtime import hardware
+from secondsight.runtime.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from secondsight.covariance import CovariancePooling
 from secondsight.networks.blocks import Dropout
-from secondsight.settings import Head, Members, Row
+from secondsight.networks.covariance import CovariancePooling
+from secondsight.settings.classification import Head, Members, Row
 
 Linear = Callable[[int, int], nn.Module]
 

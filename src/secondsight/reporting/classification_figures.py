@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from secondsight import pictures
-from secondsight.classification.classifier import Classifier
-from secondsight.datasets.store import Store
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.inference.classifier import Classifier
+from secondsight.io import pictures
 from secondsight.reporting import plotting
+from secondsight.runtime.files import read_json
 
 _EXAMPLES = 4
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from secondsight.csvfile import write_csv
-from secondsight.files import read_json, write_json
+from secondsight.io.csvfile import write_csv
 from secondsight.reporting import statistics
 from secondsight.reporting.statistics import Sample, Summary
+from secondsight.runtime.files import read_json, write_json
 
 
 def write(summaries: list[Path], metrics: Path, rounds: Path) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import jinja2
 import yaml
 
-from secondsight.files import read_json
 from secondsight.reporting import tables
-from secondsight.settings import Tables
+from secondsight.runtime.files import read_json
+from secondsight.settings.run import Tables
 
 _CAPTIONS = {
     "rounds": "mIoU by round. With several seeds, bars show their standard deviation.",

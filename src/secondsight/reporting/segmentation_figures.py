@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from secondsight import pictures
-from secondsight.datasets.images import IGNORE, resize_plane
-from secondsight.datasets.store import Store
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.io import pictures
+from secondsight.io.images import IGNORE, resize_plane
+from secondsight.models.segmenter import Model, to_classes
 from secondsight.reporting import plotting
 from secondsight.reporting.statistics import Summary, headline
 from secondsight.reporting.tables import run_title
+from secondsight.runtime.files import read_json
 from secondsight.segmentation.frames import Frames, Library, Place
-from secondsight.segmentation.model import Model, to_classes
 
 _EXAMPLES = 3
 
@@ -115,8 +115,8 @@ def _examples(
         cells = dict.fromkeys(
             ("measured", "estimated", "pseudo-label", "prediction", "truth"), blank
         )
-        if "depth" in store:
-            measured = store.array("depth")[row]
+        if "sensor" in store:
+            measured = store.array("sensor")[row, ..., 0]
             cells["measured"] = pictures.paint_readings(measured, measured)
             if teacher and teacher.spec.sensor:
                 estimate = teacher.spec.sensor.restore(estimates[at][0]).cpu().numpy()

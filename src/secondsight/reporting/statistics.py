@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from secondsight.scores import accuracy, mean_iou
+from secondsight.scoring.metrics import accuracy, mean_iou
 
 Summary = dict[str, Any]
 

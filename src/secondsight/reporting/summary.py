@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from secondsight.files import read_json, write_json
+from secondsight.runtime.files import read_json, write_json
 
 
 def of_segmentation(

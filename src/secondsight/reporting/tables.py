@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from secondsight.csvfile import write_csv
-from secondsight.datasets.catalogue import IMAGE_SETS
-from secondsight.files import read_json
+from secondsight.data.sources.catalogue import IMAGE_SETS
+from secondsight.io.csvfile import write_csv
 from secondsight.reporting import latex, quoted, statistics
 from secondsight.reporting.layout import Cell, Column, Table, gain_text
 from secondsight.reporting.statistics import Sample, Summary, gain, headline, measure
-from secondsight.scores import class_accuracies
-from secondsight.settings import Tables
+from secondsight.runtime.files import read_json
+from secondsight.scoring.metrics import class_accuracies
+from secondsight.settings.run import Tables
 
 _RANKS = "Best in bold, second in italics."
 _RIVALS = {

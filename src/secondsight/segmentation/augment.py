@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from secondsight.segmentation.model import Batch
-from secondsight.settings import Noise
+from secondsight.models.segmenter import Batch
+from secondsight.settings.segmentation import Noise
 
 _MEAN_COLOUR = 114
 _CELL = 16

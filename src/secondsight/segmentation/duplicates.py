@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from secondsight.csvfile import write_csv
-from secondsight.files import write_json
+from secondsight.io.csvfile import write_csv
+from secondsight.runtime.files import write_json
 from secondsight.segmentation.frames import Library, Place
 from secondsight.segmentation.matching import best_matches
 from secondsight.segmentation.roles import hold_out
-from secondsight.settings import Duplicates
+from secondsight.settings.segmentation import Duplicates
 
 _COPY = 0.75
 """Labels are dear, so a labelled frame goes only if it is this close: a copy, not a look-alike."""

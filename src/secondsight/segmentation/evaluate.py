@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secondsight import hardware
-from secondsight.files import read_json, write_json
+from secondsight.models.segmenter import Model, to_classes
 from secondsight.networks.backbones import resize
-from secondsight.scores import confusion_matrix
+from secondsight.runtime import hardware
+from secondsight.runtime.files import read_json, write_json
+from secondsight.scoring.metrics import confusion_matrix
 from secondsight.segmentation.frames import Frames, Library
-from secondsight.segmentation.model import Model, to_classes
 
 
 def score(stores: list[Path], features: list[Path], roles: Path, model: Path, result: Path) -> None:
@@ -36,7 +36,7 @@ def _readings(model: Model, frames: Frames) -> dict[str, object]:
     assert sensor is not None
     sums = torch.zeros(4, dtype=torch.float64)
     outputs = frames.outputs(model, "score")
-    truths = frames.library.rows("depth", frames.places)
+    truths = [row[..., 0] for row in frames.library.rows("sensor", frames.places)]
     for (part, _), output, truth in zip(frames.places, outputs, truths, strict=True):
         guess = sensor.restore(resize(output[None], truth.shape))[0, 0].cpu()
         region = frames.library.stores[part].description.get("depth_region", (0, 1, 0, 1))

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from secondsight.features import FrozenFeatures
-from secondsight.segmentation.model import Model
+from secondsight.models.features import FrozenFeatures
+from secondsight.models.segmenter import Model
 
 
 def export(trained: list[Path], models: list[Path]) -> None:

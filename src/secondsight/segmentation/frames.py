@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from secondsight import hardware, heap
-from secondsight.datasets.images import Size, resize_plane
-from secondsight.datasets.store import Store, open_parts
-from secondsight.features import Index
-from secondsight.progress import track
-from secondsight.segmentation.model import Batch, Model, shrink_readings, shrink_rgb
+from secondsight.data.store import Store, open_parts
+from secondsight.io.images import Size, resize_plane
+from secondsight.models.segmenter import Batch, Model, shrink_readings, shrink_rgb
+from secondsight.runtime import hardware, heap
+from secondsight.runtime.progress import track
+from secondsight.training.cache import Index
 
 Place = tuple[str, int]
 """A store's name, and a row of it."""
@@ -59,7 +59,7 @@ class Frames:
     @cached_property
     def readings(self) -> list[Tensor]:
         """Measured, unless estimates have been assigned."""
-        return self._read("depth", shrink_readings)
+        return self._read("sensor", shrink_readings)
 
     @cached_property
     def labels(self) -> list[Tensor]:
@@ -74,7 +74,7 @@ class Frames:
         if estimates is None:
             self.readings = _resident([torch.full((1, *self.size), torch.nan)]) * len(self)
         else:
-            planes = torch.from_numpy(estimates.array("depth"))
+            planes = torch.from_numpy(estimates.array("sensor"))
             self.readings = _resident([shrink_readings(plane, self.size) for plane in planes])
 
     def batch(self, model: Model, rows: Sequence[int], mirrored: Sequence[bool]) -> Batch:
@@ -89,7 +89,7 @@ class Frames:
 
     def in_eights(self, label: str) -> Iterator[list[int]]:
         groups = [part.tolist() for part in torch.arange(len(self)).split(8)]
-        return heap.tidily(track(groups, label))
+        return heap.trim_between(track(groups, label))
 
     def outputs(self, model: Model, label: str) -> Iterator[Tensor]:
         for rows in self.in_eights(label):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from secondsight.settings import Loss
+from secondsight.settings.segmentation import Loss
 
 
 def segmentation_loss(logits: Tensor, target: Tensor, loss: Loss) -> Tensor:

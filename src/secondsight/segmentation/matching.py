@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from secondsight import hardware, heap
 from secondsight.networks.backbones import Backbone, Taps, resize
-from secondsight.progress import track
+from secondsight.runtime import hardware, heap
+from secondsight.runtime.progress import track
 
 _SIZE = (126, 168)
 _GRID = (9, 12)
@@ -58,7 +58,7 @@ def _describe(
     network: Backbone, images: Sequence[Tensor], label: str
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Patches of a middle layer, which tell one room from the next, and the last layer's mean."""
-    for start in heap.tidily(track(range(0, len(images), 8), label, unit="batch")):
+    for start in heap.trim_between(track(range(0, len(images), 8), label, unit="batch")):
         batch = torch.stack(list(images[start : start + 8])).permute(0, 3, 1, 2)
         batch = functional.interpolate(batch, _SIZE, mode="bilinear", antialias=True)
         *_, middle, last = network(batch.to(hardware.device()))

@@ -7,15 +7,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from secondsight.datasets import store
-from secondsight.files import read_json
+from secondsight.data import store
+from secondsight.models.segmenter import Model
 from secondsight.networks.backbones import resize
+from secondsight.networks.sensor import Sensor
+from secondsight.networks.smoothing import smooth
+from secondsight.runtime.files import read_json
 from secondsight.segmentation.frames import Frames, Library
-from secondsight.segmentation.model import Model
-from secondsight.segmentation.sensor import Sensor
-from secondsight.segmentation.smoothing import smooth
 from secondsight.segmentation.sparse import compress, expand
-from secondsight.settings import Intrinsics, PseudoLabels
+from secondsight.settings.data import Intrinsics
+from secondsight.settings.segmentation import PseudoLabels
 
 _BINS = 2**16
 _LARGEST_PORTION = 0.5
@@ -29,7 +30,7 @@ def estimate_depth(
     sensor, outputs = model.spec.sensor, frames.outputs(model, "pseudo-depth")
     assert sensor is not None
     items = (
-        store.Item(name, {"depth": sensor.restore(output[0]).cpu().numpy()})
+        store.Item(name, {"sensor": sensor.restore(output.permute(1, 2, 0)).cpu().numpy()})
         for name, output in zip(frames.names, outputs, strict=True)
     )
     store.write(estimates, items, len(frames), {})

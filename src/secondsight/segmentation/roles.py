@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from secondsight.datasets.store import Store, open_parts
-from secondsight.errors import UserError
-from secondsight.files import digest, read_json, write_json
+from secondsight.data.store import Store, open_parts
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.files import digest, read_json, write_json
 
 _BLOCK = 16
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from secondsight import hardware
+from secondsight.models.segmenter import Batch, Model
+from secondsight.networks.sensor import Sensor
+from secondsight.runtime import hardware
 from secondsight.segmentation.frames import Frames
 from secondsight.segmentation.losses import reading_target
-from secondsight.segmentation.model import Batch, Model
-from secondsight.segmentation.sensor import Sensor
 from secondsight.segmentation.sparse import expand
-from secondsight.training import batch_at
+from secondsight.training.loop import batch_at
 
 
 @dataclass(frozen=True)

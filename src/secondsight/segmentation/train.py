@@ -7,18 +7,20 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from secondsight import hardware, modelfile
-from secondsight.datasets.store import Store
-from secondsight.files import read_json
+from secondsight.data.store import Store
+from secondsight.io import modelfile
+from secondsight.models.segmenter import Arm, Batch, Model, SegmenterSpec
 from secondsight.networks.backbones import resize
+from secondsight.networks.sensor import Sensor
+from secondsight.runtime import hardware
+from secondsight.runtime.files import read_json
 from secondsight.segmentation import losses
 from secondsight.segmentation.augment import add_noise
 from secondsight.segmentation.frames import Frames, Library
-from secondsight.segmentation.model import Arm, Batch, Model, SegmenterSpec
-from secondsight.segmentation.sensor import Sensor
 from secondsight.segmentation.sources import Source, draw, readings, sparse_labels, true_labels
-from secondsight.settings import Intrinsics, Loss, Network, Noise, Schedule, Student
-from secondsight.training import Curve, fit, write_curve
+from secondsight.settings.data import Intrinsics
+from secondsight.settings.segmentation import Loss, Network, Noise, Schedule, Student
+from secondsight.training.loop import Curve, fit, write_curve
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The `secondsight` command. Heavy imports wait until a command needs them."""

@@ -1,0 +1,1 @@
+"""Samples, and the store that holds them once they are prepared."""

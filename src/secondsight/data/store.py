@@ -1,0 +1,106 @@
+"""The one format of prepared data. Nothing that reads it knows where the images came from.
+
+An HDF5 file holds a JSON `description` and contiguous, memory-mappable arrays with a row an
+image: `rgb`, and for segmentation `sensor` and `labels`, all at the working size. `truth/<row>`
+keeps each label mask at its original size, for scoring.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from secondsight.io.images import Size, resize_plane, resize_rgb
+from secondsight.runtime.errors import reading, require_format
+from secondsight.runtime.progress import track
+
+FORMAT_VERSION = 2
+
+
+@dataclass
+class Item:
+    name: str
+    arrays: dict[str, np.ndarray]
+    truth: np.ndarray | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def resized(
+        cls,
+        name: str,
+        size: Size,
+        rgb: Image.Image,
+        sensor: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+        **facts: Any,
+    ) -> "Item":
+        arrays = {"rgb": resize_rgb(rgb, size)}
+        if sensor is not None:
+            bands = np.moveaxis(np.atleast_3d(sensor), 2, 0)
+            arrays["sensor"] = np.dstack([resize_plane(band, size) for band in bands])
+        if labels is not None:
+            arrays["labels"] = resize_plane(labels, size)
+        pixels = hashlib.sha256(arrays["rgb"].data).hexdigest()[:16]
+        return cls(name, arrays, labels, {"pixels": pixels} | facts)
+
+
+def write(path: Path, items: Iterable[Item], at_most: int, description: dict[str, Any]) -> None:
+    """Write items as they come. `description` is read last, so their source may still add to it."""
+    import h5py  # here and below, so that the networks and the benchmark run without it
+
+    entries = []
+    with h5py.File(path, "w", locking=False) as file:
+        for row, item in enumerate(track(items, "prepare", total=at_most, unit="image")):
+            for key, array in item.arrays.items():
+                if not row:
+                    file.create_dataset(key, (at_most, *array.shape), array.dtype)
+                file[key][row] = array
+            if item.truth is not None:
+                file.create_dataset(
+                    f"truth/{row}", data=item.truth, chunks=item.truth.shape, compression=1
+                )
+            entries.append({"name": item.name} | item.facts)
+        file.attrs["format"] = FORMAT_VERSION
+        file["description"] = json.dumps(description | {"items": entries})
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        import h5py
+
+        self.path = path
+        with reading(path, OSError, KeyError):
+            self._file = h5py.File(path, locking=False)
+            require_format(path, int(self._file.attrs["format"]), FORMAT_VERSION)
+        self.description: dict[str, Any] = json.loads(self._file["description"][()])
+        self.items: list[dict[str, Any]] = self.description["items"]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __contains__(self, key: str) -> bool:
+        return self._name_of(key) in self._file
+
+    def array(self, key: str) -> np.ndarray:
+        """`rgb` is (N, H, W, 3), `labels` (N, H, W), and `sensor` (N, H, W, bands)."""
+        dataset = self._file[self._name_of(key)]
+        shape = (len(self), *dataset.shape[1:])
+        array = np.memmap(self.path, dataset.dtype, "c", dataset.id.get_offset(), shape)
+        return array[..., None] if key == "sensor" and array.ndim == 3 else array
+
+    def _name_of(self, key: str) -> str:
+        """Format 1 kept a sensor as one plane, named `depth`."""
+        return "depth" if key == "sensor" and self._file.attrs["format"] == 1 else key
+
+    def truth(self, row: int) -> np.ndarray:
+        return self._file[f"truth/{row}"][()]
+
+
+def open_parts(paths: Iterable[Path]) -> dict[str, Store]:
+    """Stores by the stem of their file: `train`, `unlabelled` or `test`."""
+    return {path.stem: Store(path) for path in paths}

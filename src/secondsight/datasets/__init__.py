@@ -1,1 +1,0 @@
-"""Downloads, archives and users' folders, all read into one store format."""

@@ -1,0 +1,1 @@
+"""Reading and writing single files: rasters, masks, models and CSV."""

@@ -1,0 +1,1 @@
+"""Whole models, from raw pixels to probabilities, with the description that their file holds."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, whole files, progress, the device and memory."""

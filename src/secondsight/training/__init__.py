@@ -1,0 +1,1 @@
+"""The one training loop, cached features, and the deferred update."""

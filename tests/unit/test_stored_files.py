@@ -5,6 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import torch
 from support.data import save
 from support.projects import ROOT
 
@@ -50,10 +51,35 @@ def test_the_first_params_file_opens(preset):
 
 
 def test_newer_formats_are_refused_by_name(tmp_path):
-    modelfile.save(tmp_path / "new.safetensors", {"format": 2}, {})
-    with pytest.raises(UserError, match=r"new\.safetensors has format version 2"):
+    modelfile.save(tmp_path / "new.safetensors", {"format": 3}, {})
+    with pytest.raises(UserError, match=r"new\.safetensors has format version 3"):
         secondsight.load(tmp_path / "new.safetensors")
     with h5py.File(shutil.copy(STORED / "store-1.h5", tmp_path / "new.h5"), "r+") as file:
         file.attrs["format"] = 99
     with pytest.raises(UserError, match=r"new\.h5 has format version 99"):
         Store(tmp_path / "new.h5")
+
+
+@pytest.mark.parametrize("name", ["segmenter-1", "depth-teacher-1", "classifier-1"])
+@pytest.mark.parametrize("filler", [b"\0", b"\xff", b""], ids=["zeroed", "erased", "cut"])
+def test_a_model_that_lost_its_second_half_is_refused(name, filler, tmp_path):
+    content = (STORED / f"{name}.safetensors").read_bytes()
+    half = len(content) // 2
+    (tmp_path / "half.safetensors").write_bytes(content[:-half] + filler * half)
+    with pytest.raises(UserError, match=r"half\.safetensors (is damaged|cannot be read)"):
+        secondsight.load(tmp_path / "half.safetensors")
+
+
+def test_any_flipped_bit_of_a_new_model_file_is_noticed(tmp_path):
+    path, state = (
+        tmp_path / "new.safetensors",
+        {"a": torch.ones(3).bfloat16(), "b": torch.tensor(7)},
+    )
+    modelfile.save(path, {"classes": ["dry", "wet"]}, state)
+    content = path.read_bytes()
+    assert modelfile.describe(path) == {"classes": ["dry", "wet"]}
+    assert all(map(torch.equal, modelfile.weights(path, "network.").values(), state.values()))
+    for place in [content.index(b"dry"), *range(len(content) - 14, len(content))]:
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(UserError, match="is damaged"):
+            modelfile.weights(path)

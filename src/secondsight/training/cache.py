@@ -1,30 +1,65 @@
-"""A frozen backbone's maps: computed once, kept in the cache, and memory-mapped.
+"""A frozen backbone's maps: computed once, and kept in the cache, a file an image.
 
-The step's output is a small index. The maps lie in the cache, named by the pixels, settings and
-code that they follow from. Whoever finds them missing, as after a clone, computes them again.
+The step's output is a small index. A file is named by its image's pixels, in a folder named by all
+else that the maps follow from. Whoever finds some missing, as after a clone, computes them again.
 """
 
+import hashlib
 import math
 import shutil
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor
 
 from secondsight.data.store import Store
 from secondsight.models.features import FrozenFeatures, Recipe
-from secondsight.networks.backbones import Backbone
-from secondsight.runtime.code import own_digest
 from secondsight.runtime.errors import UserError
-from secondsight.runtime.files import CACHE, digest, read_json, write_json
+from secondsight.runtime.files import CACHE, digest, read_json, replacing, write_json
 from secondsight.runtime.progress import track
 from secondsight.runtime.serialisation import as_json, parse
 
+Source = Callable[[Store, int], np.ndarray]
+"""Gives the image of a store's row, as uint8 (H, W, 3)."""
+FOLDER = CACHE / "features"
 _BATCH = 8
+
+
+def colour(store: Store, row: int) -> np.ndarray:
+    return store.array("rgb")[row]
+
+
+class Maps:
+    """Reads like a bfloat16 tensor (images, views, H, W, C) that is indexed by image first."""
+
+    def __init__(self, files: Sequence[Path], shape: tuple[int, ...]) -> None:
+        self.files, self.shape = files, (len(files), *shape)
+        self.nbytes = 2 * math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int | slice | Sequence[int] | Tensor | tuple) -> Tensor:
+        first, *rest = index if isinstance(index, tuple) else (index,)
+        rows = torch.arange(len(self))[first]
+        maps = torch.empty(rows.numel(), *self.shape[1:], dtype=torch.bfloat16)
+        for row, buffer in zip(rows.flatten().tolist(), maps.view(torch.uint8), strict=True):
+            with self.files[row].open("rb") as file:
+                file.readinto(buffer.numpy())
+        if isinstance(first, slice):
+            return maps[:, *rest]
+        if not rest:
+            return maps.view(*rows.shape, *self.shape[1:])
+        return maps[torch.arange(len(maps)).view(rows.shape), *rest]
+
+    def to(self, device: torch.device) -> Tensor:
+        whole = torch.empty(self.shape, dtype=torch.bfloat16, device=device)
+        for row in range(len(self)):
+            whole[row] = self[row]
+        return whole
 
 
 @dataclass(frozen=True)
@@ -33,67 +68,80 @@ class Index:
     store: Path
     key: str
     channels: list[int]
+    images: list[str]
+    """Each row's digest."""
 
     @classmethod
     def read(cls, path: Path) -> "Index":
         return parse(cls, read_json(path))
 
-    def maps(self, extractor: FrozenFeatures | None = None) -> Tensor:
-        """(images, views, H, W, C) in bfloat16."""
-        store, path = Store(self.store), CACHE / "features" / f"{self.key}.bf16"
-        shape = (len(store), len(self.recipe.views), *self.recipe.grid, sum(self.channels))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                _compute(
-                    extractor or FrozenFeatures(self.recipe), store, path, 2 * math.prod(shape[1:])
-                )
-        return torch.from_numpy(np.memmap(path, np.int16, "c", shape=shape)).view(torch.bfloat16)
+    def files(self) -> list[Path]:
+        return [FOLDER / self.key / f"{image}.bf16" for image in self.images]
+
+    def maps(self, source: Source = colour, extractor: FrozenFeatures | None = None) -> Maps:
+        """`source` must be the one that made the index. It is called only for missing maps."""
+        shape = (len(self.recipe.views), *self.recipe.grid, sum(self.channels))
+        files, size = self.files(), 2 * math.prod(shape)
+        missing = {
+            path: row
+            for row, path in enumerate(files)
+            if not path.exists() or path.stat().st_size != size
+        }
+        if missing:
+            _announce(len(missing) * size)
+            self._compute(missing, source, extractor or FrozenFeatures(self.recipe))
+        return Maps(files, shape)
+
+    def _compute(self, missing: dict[Path, int], source: Source, extractor: FrozenFeatures) -> None:
+        store, paths = Store(self.store), list(missing)
+        for start in track(range(0, len(paths), _BATCH), f"features of {self.store.stem}"):
+            batch = paths[start : start + _BATCH]
+            images = [source(store, missing[path]) for path in batch]
+            if [_name(image) for image in images] != [path.stem for path in batch]:
+                raise UserError(f"{self.store} has changed since its features were indexed.")
+            found = extractor.of_views(torch.from_numpy(np.stack(images)))
+            for path, maps in zip(batch, found.contiguous().view(torch.int16).cpu(), strict=True):
+                with replacing(path) as scratch:
+                    scratch.write_bytes(maps.numpy().data)
 
 
-def extract(prepared: Path, recipe: Recipe, index: Path) -> None:
-    pixels = [item["pixels"] for item in Store(prepared).items]
-    extractor = FrozenFeatures(recipe)
-    code = (
-        own_digest(FrozenFeatures.__module__, Backbone.__module__),
-        version("torch"),
-        version("timm"),
-    )
-    key = digest(pixels, asdict(recipe), code)
-    _drop_superseded(digest(str(prepared), asdict(recipe)), key)
-    made = Index(recipe, prepared, key, extractor.backbone.channels)
-    made.maps(extractor)
+def extract(
+    prepared: Path, recipe: Recipe, index: Path, source: Source = colour, refresh: bool = False
+) -> None:
+    """Compute the maps that the cache lacks or, with `refresh`, all of them."""
+    store, extractor = Store(prepared), FrozenFeatures(recipe)
+    images = [_name(source(store, row)) for row in range(len(store))]
+    made = Index(recipe, prepared, digest(asdict(recipe)), extractor.backbone.channels, images)
+    _claim(index, made.files())
+    if refresh:
+        _remove(made.files())
+    made.maps(source, extractor)
     write_json(index, as_json(made))
 
 
-def _drop_superseded(user: str, key: str) -> None:
-    """Each changed image would otherwise leave gigabytes behind."""
-    folder = CACHE / "features"
-    claim = folder / f"{user}.json"
-    before = read_json(claim) if claim.exists() else key
-    write_json(claim, key)
-    if before not in map(read_json, folder.glob("[!.]*.json")):
-        (folder / f"{before}.bf16").unlink(missing_ok=True)
+def _name(image: np.ndarray) -> str:
+    return digest(image.shape, hashlib.sha256(np.ascontiguousarray(image).data).hexdigest())
 
 
-def _announce(needed: int, folder: Path) -> None:
-    free = shutil.disk_usage(folder).free
-    need = f"Features need {needed / 1e9:.2f} GB in {folder}, where {free / 1e9:.1f} GB is free."
+def _claim(index: Path, files: list[Path]) -> None:
+    """Drop the files that this index used before, unless another uses them: they are gigabytes."""
+    claim = FOLDER / f"{digest(str(index.resolve()))}.claim"
+    unused = set(read_json(claim)) if claim.exists() else set()
+    write_json(claim, [path.relative_to(FOLDER).as_posix() for path in files])
+    for other in FOLDER.glob("[!.]*.claim"):
+        unused.difference_update(read_json(other))
+    _remove(FOLDER / name for name in unused)
+
+
+def _remove(files: Iterable[Path]) -> None:
+    for path in files:
+        path.unlink(missing_ok=True)
+
+
+def _announce(needed: int) -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(FOLDER).free
+    need = f"Features need {needed / 1e9:.2f} GB in {FOLDER}, where {free / 1e9:.1f} GB is free."
     if needed > free:
         raise UserError(f"{need} Empty that folder, or use fewer views or a smaller size.")
     print(need)
-
-
-def _compute(extractor: FrozenFeatures, store: Store, path: Path, image_bytes: int) -> None:
-    """Append to what an interrupted run left, from its last whole batch."""
-    partial, rgb = path.with_suffix(".partial"), torch.from_numpy(store.array("rgb"))
-    with partial.open("ab") as file:
-        done = file.tell() // (image_bytes * _BATCH) * _BATCH
-        _announce((len(rgb) - done) * image_bytes, path.parent)
-        file.truncate(done * image_bytes)
-        for start in track(
-            range(done, len(rgb), _BATCH), f"features of {store.path.stem}", unit="batch"
-        ):
-            maps = extractor.of_views(rgb[start : start + _BATCH])
-            file.write(maps.contiguous().view(torch.int16).cpu().numpy().data)
-    partial.replace(path)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from secondsight.runtime.errors import UserError, reading, require_format
@@ -47,11 +47,10 @@ def describe(path: Path) -> dict[str, Any]:
 def weights(path: Path, prefix: str = "") -> dict[str, Tensor]:
     """The tensors whose names start with `prefix`, without it."""
     checksums = _header(path)[1]
-    with safe_open(path, "pt") as file:
-        names = file.keys()
-        tensors = {name: file.get_tensor(name) for name in names if name.startswith(prefix)}
+    stored = load_file(path)  # mapped, so only what is used gets read
+    tensors = {name: value for name, value in stored.items() if name.startswith(prefix)}
     if checksums is None:
-        _look_for_damage(path, tensors)
+        _look_for_damage(path, stored)
     else:
         for name, value in tensors.items():
             if _checksum(value) != checksums.get(name):

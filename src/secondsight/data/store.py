@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from secondsight.io.images import Size, resize_plane, resize_rgb
+from secondsight.io.reading import Reading
 from secondsight.runtime.errors import reading, require_format
 from secondsight.runtime.progress import track
 
@@ -79,6 +80,10 @@ class Store:
             require_format(path, int(self._file.attrs["format"]), FORMAT_VERSION)
         self.description: dict[str, Any] = json.loads(self._file["description"][()])
         self.items: list[dict[str, Any]] = self.description["items"]
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.model_validate(self.description.get("reading", {}))
 
     def __len__(self) -> int:
         return len(self.items)

@@ -73,5 +73,6 @@ class SegmentationData(Section):
 class ImageSet(Section):
     name: Annotated[str, NOT_EMPTY]
     folder: Folder | None = None
+    unlabelled: Folder | None = None
     train_fraction: Fraction | None = None
     official_split: bool = False

@@ -1,0 +1,139 @@
+"""An image with its sensor's readings and its labels: first as files, and then as arrays."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from secondsight.io.alignment import Alignment, turn_like
+from secondsight.io.formats import open_raster
+from secondsight.io.images import IGNORE, resize_plane
+from secondsight.io.masks import Legend, unknown_label, value_reader
+from secondsight.io.raster import ArrayRaster, Raster, Size, Window, require_readable
+from secondsight.io.reading import Reading
+from secondsight.io.sensors import resize_readings
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The sensor and the labels cover the image's view, but may have their own resolution."""
+
+    name: str
+    rgb: np.ndarray
+    sensor: np.ndarray | None = None
+    labels: np.ndarray | None = None
+    """Class indices, or IGNORE."""
+    valid: np.ndarray | None = None
+    """Where the image has data. None if it has everywhere."""
+    window: Window | None = None
+    group: str | None = None
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[0], self.rgb.shape[1]
+
+    def resized(self, size: Size, modality: str = "depth") -> dict[str, np.ndarray]:
+        """`rgb`, and any `sensor` and `labels`, as a store holds them."""
+        image = Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR)
+        arrays = {"rgb": np.array(image)}
+        if self.sensor is not None:
+            arrays["sensor"] = resize_readings(np.atleast_3d(self.sensor), size, modality)
+        if self.labels is not None:
+            arrays["labels"] = resize_plane(self.labels, size)
+        return arrays
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A mask file, or shapes from the file at `path`, which `draw` turns into label values."""
+
+    path: Path
+    legend: Legend
+    draw: Callable[[Size], np.ndarray] | None = None
+    size: Size | None = None
+    """What the shapes were drawn on, if their file says."""
+    drawn_on: str | None = None
+    classes: Sequence[str] | None = None
+    """The classes to number the labels by, if not the legend's own."""
+    is_binary: bool = False
+    """Whether 255 is the second class, and not void."""
+
+    def open(self, image_size: Size) -> Raster:
+        if self.draw is None:
+            return open_raster(self.path)
+        require_readable(self.path, self.size or image_size, 1)
+        return ArrayRaster.of(self.path, self.draw(self.size or image_size))
+
+    def reader(self, raster: Raster) -> Callable[[Window], np.ndarray]:
+        read_values, table = value_reader(raster, self.legend), self.legend.table(self.classes)
+        if self.is_binary:
+            table[IGNORE] = table[1]
+
+        def read(window: Window) -> np.ndarray:
+            values = read_values(window)
+            indices = table.take(values)
+            if indices.min() < 0:
+                raise unknown_label(self.path, values[indices < 0].max(), self.legend)
+            return indices.astype(np.uint8)
+
+        return read
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The files of one image."""
+
+    name: str
+    image: Path
+    sensor: Path | None = None
+    labels: Annotation | None = None
+    label: str | None = None
+    """The class of the whole image."""
+    group: str | None = None
+    """What a split must keep together."""
+    part: str | None = None
+
+    @contextmanager
+    def open(self, reading: Reading) -> Iterator["RasterStack"]:
+        with ExitStack() as held:
+            yield RasterStack(self, reading, lambda raster: held.enter_context(closing(raster)))
+
+
+class RasterStack:
+    """An entry's open files, read whole or by windows of the colour image."""
+
+    def __init__(self, entry: Entry, reading: Reading, hold: Callable[[Raster], Raster]) -> None:
+        self.entry, self.image = entry, hold(open_raster(entry.image))
+        self.size, self.grid = self.image.size, self.image.grid
+        self.colour = reading.colour_reader(self.image)
+        self._sensor = self._labels = None
+        if entry.sensor:
+            drawn_on = reading.drawn_on or "upright"
+            raster = turn_like(hold(open_raster(entry.sensor)), self.image, drawn_on)
+            if reading.sensor_in_colour and len(raster.tags) == reading.bands:
+                reading = reading.model_copy(update={"sensor_bands": None})
+            alignment = Alignment(raster, self.image, reading.homography)
+            self._sensor = alignment, reading.sensor_reader(raster).read
+        elif reading.sensor_in_colour and max(reading.sensor_bands or []) <= len(self.image.tags):
+            self._sensor = Alignment(self.image, self.image), reading.sensor_reader(self.image).read
+        if labels := entry.labels:
+            drawn_on = labels.drawn_on or reading.drawn_on
+            raster = turn_like(hold(labels.open(self.size)), self.image, drawn_on)
+            self._labels = Alignment(raster, self.image), labels.reader(raster)
+
+    def read(self, window: Window | None = None) -> Sample:
+        rgb, valid = self.colour.read(window)
+        sample = Sample(self.entry.name, rgb, valid=valid, window=window, group=self.entry.group)
+        if self._sensor:
+            alignment, read = self._sensor
+            sample = replace(sample, sensor=alignment.read(read, window, np.nan))
+        if self._labels:
+            alignment, read = self._labels
+            labels = alignment.read(read, window, IGNORE)
+            if valid is not None:
+                labels[~resize_plane(valid, labels.shape)] = IGNORE
+            sample = replace(sample, labels=labels)
+        return sample

@@ -6,52 +6,55 @@ from pathlib import Path
 # In a checkout the package need not be installed: Snakemake and conda are enough.
 sys.path.insert(0, str(Path(str(workflow.current_basedir), "src")))
 
+from secondsight.workflow import plan
+
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/download.smk"
-include: "workflow/rules/segmentation_data.smk"
-include: "workflow/rules/segmentation.smk"
-include: "workflow/rules/classification.smk"
+include: "workflow/rules/ingest.smk"
+include: "workflow/rules/splits.smk"
+include: "workflow/rules/segmenters.smk"
+include: "workflow/rules/classifiers.smk"
 include: "workflow/rules/reporting.smk"
 
 
 rule all:
     default_target: True
     input:
-        [products_of(task) for task in settings.tasks],
-        f"{TREE}/metrics.json",
-        f"{TREE}/report.html",
+        session.target(plan.everything),
+
+
+rule models:
+    input:
+        session.target(plan.models),
 
 
 rule segmentation:
     input:
-        lambda _: products_of("segmentation"),
+        session.target(plan.paper, "segmentation"),
 
 
 rule classification:
     input:
-        lambda _: products_of("classification"),
+        session.target(plan.paper, "classification"),
 
 
 rule studies:
     input:
-        lambda _: study_tables(),
+        session.target(plan.reporting.study_tables),
 
 
 rule downloads:
     input:
-        lambda _: downloads(),
+        session.target(plan.ingest.downloads),
 
 
 onstart:
-    planner.start()
-    warn_if_slow()
+    session.start()
 
 
 onerror:
-    planner.failed()
+    session.failed()
 
 
 onsuccess:
-    planner.succeeded()
-    say_where()
+    session.succeeded()

@@ -1,16 +1,18 @@
-"""Scores to summaries, and those to tables, metrics, figures and the report."""
+"""Summaries, tables, figures and the page. The steps are in secondsight.workflow.plan.reporting."""
+
+from secondsight.workflow.plan import classifiers
 
 
 rule summarise_segmentation:
+    """Gather the segmenters' scores."""
     input:
-        scores=lambda w: segmenter_files("score.json", scored(networks_of(w))),
-        curves=lambda w: segmenter_files("curve.csv", networks_of(w)),
-        splits=segmenter_files("json", ["split"]),
-        roles=rules.remove_duplicates.output.roles,
+        steps.summarise_segmentation.input,
     output:
-        summary=f"{TREE}/summaries/{{name}}.json",
+        **steps.summarise_segmentation.output,
     log:
         f"{LOGS}/summarise/{{name}}.log",
+    benchmark:
+        f"{LOGS}/summarise/{{name}}.tsv"
     wildcard_constraints:
         name="segmentation|segmentation_study",
     conda:
@@ -19,21 +21,21 @@ rule summarise_segmentation:
         mem_mb=500,
         runtime=10,
     params:
-        step="reporting.summary:of_segmentation",
-        runs=networks_of,
-        context=lambda w: context("segmentation", w.name),
+        call=steps.summarise_segmentation.call,
     shell:
         RUN
 
 
 rule summarise_classification:
+    """Gather the classifiers' scores."""
     input:
-        scores=lambda w: classifier_files("score.json", rows_of(w)),
-        curves=lambda w: classifier_files("curve.csv", rows_of(w)),
+        steps.summarise_classification.input,
     output:
-        summary=f"{TREE}/summaries/{{name}}.json",
+        **steps.summarise_classification.output,
     log:
         f"{LOGS}/summarise/{{name}}.log",
+    benchmark:
+        f"{LOGS}/summarise/{{name}}.tsv"
     wildcard_constraints:
         name="ablation|classification_study",
     conda:
@@ -42,65 +44,63 @@ rule summarise_classification:
         mem_mb=500,
         runtime=10,
     params:
-        step="reporting.summary:of_classification",
-        rows=rows_of,
-        context=lambda w: context("classification", w.name),
+        call=steps.summarise_classification.call,
     shell:
         RUN
 
 
 rule table:
+    """Write one table, as LaTeX and as CSV."""
     input:
-        summary=f"{TREE}/summaries/{{name}}.json",
+        steps.table.input,
     output:
-        tex=f"{TREE}/tables/{{name}}.tex",
-        csv=f"{TREE}/tables/{{name}}.csv",
+        **steps.table.output,
     log:
         f"{LOGS}/table/{{name}}.log",
+    benchmark:
+        f"{LOGS}/table/{{name}}.tsv"
     conda:
         ENVIRONMENT
     resources:
         mem_mb=500,
         runtime=10,
     params:
-        step="reporting.tables:write",
-        name=lambda w: w.name,
-        options=settings.tables,
+        call=steps.table.call,
     shell:
         RUN
 
 
 rule metrics:
+    """Write the figures that DVC compares."""
     input:
-        summaries=summaries(),
+        steps.metrics.input,
     output:
-        metrics=f"{TREE}/metrics.json",
-        rounds=f"{TREE}/plots/rounds.csv",
+        **steps.metrics.output,
     log:
         f"{LOGS}/metrics.log",
+    benchmark:
+        f"{LOGS}/metrics.tsv"
     conda:
         ENVIRONMENT
     resources:
         mem_mb=500,
         runtime=10,
     params:
-        step="reporting.metrics:write",
+        call=steps.metrics.call,
     shell:
         RUN
 
 
 rule segmentation_figures:
+    """Draw the segmenters' figures."""
     input:
-        unpack(example_inputs),
-        summary=f"{TREE}/summaries/segmentation.json",
-        stores=stores(experiment.parts),
-        features=features(experiment.parts),
-        roles=rules.remove_duplicates.output.roles,
-        split=f"{SEED}/split.json".format(seed=FIRST),
+        steps.segmentation_figures.input,
     output:
-        figures=figures("segmentation"),
+        **steps.segmentation_figures.output,
     log:
         f"{LOGS}/segmentation_figures.log",
+    benchmark:
+        f"{LOGS}/segmentation_figures.tsv"
     conda:
         ENVIRONMENT
     threads: machine.threads(large=False)
@@ -109,53 +109,50 @@ rule segmentation_figures:
         runtime=30,
         gpu=machine.gpu,
     params:
-        step="reporting.segmentation_figures:draw",
-        names=figure_names("segmentation"),
+        call=steps.segmentation_figures.call,
     shell:
         RUN
 
 
 rule classification_figures:
+    """Draw one data set's figures."""
     input:
-        summary=f"{TREE}/summaries/ablation.json",
-        prepared=f"{TREE}/prepared/classification/{{dataset}}.h5",
-        rows=f"{TREE}/classification/{{dataset}}/seed{FIRST}/split.json",
-        models=[f"{TREE}/models/classification/{{dataset}}/{row}.safetensors" for row in ROWS],
+        steps.classification_figures.input,
     output:
-        figures=figures("classification/{dataset}"),
+        **steps.classification_figures.output,
     log:
         f"{LOGS}/classification_figures/{{dataset}}.log",
+    benchmark:
+        f"{LOGS}/classification_figures/{{dataset}}.tsv"
     conda:
         ENVIRONMENT
     threads: machine.threads(large=False)
     resources:
-        mem_mb=classifier_memory_mb(classifying, "ensemble"),
+        mem_mb=classifiers.memory_mb(run, "ensemble"),
         runtime=30,
         gpu=machine.gpu,
     params:
-        step="reporting.classification_figures:draw",
-        dataset=lambda w: experiment.datasets[w.dataset].name,
-        names=figure_names("classification"),
+        call=steps.classification_figures.call,
     shell:
         RUN
 
 
 rule report:
+    """Put the tables and figures on one page."""
     input:
-        summaries=summaries(),
-        figures=[file for file in all_figures() if file.endswith(".png")],
+        steps.report.input,
     output:
-        page=f"{TREE}/report.html",
+        **steps.report.output,
     log:
         f"{LOGS}/report.log",
+    benchmark:
+        f"{LOGS}/report.tsv"
     conda:
         ENVIRONMENT
     resources:
         mem_mb=500,
         runtime=10,
     params:
-        step="reporting.page:write",
-        options=settings.tables,
-        watch=[PACKAGE / "reporting" / "page.html"],
+        call=steps.report.call,
     shell:
         RUN

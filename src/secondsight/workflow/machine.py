@@ -8,7 +8,6 @@ from typing import Any
 
 import psutil
 
-from secondsight.settings.classification import Classification, Row
 from secondsight.settings.segmentation import Segmentation
 
 _CLUSTER_CORES = 8
@@ -51,15 +50,6 @@ class Machine:
             f"No GPU was found. Training these segmenters whole takes about {hours:,.1f} hours on "
             f"{self.cores} cores. `--config preset=cpu` is made for a CPU."
         )
-
-
-def classifier_memory_mb(settings: Classification, row: Row) -> int:
-    head = settings.head
-    inputs = head.channels * (head.channels + 1) // 2
-    if row in ("plain", "multilayer"):
-        inputs = 1280 * (settings.features.grid // 2) ** 2 + head.hidden
-    weights = inputs * head.hidden * (settings.members.count if row == "ensemble" else 1)
-    return 2000 + 6 * weights // 10**6
 
 
 def _usable_cores() -> int:

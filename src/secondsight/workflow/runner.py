@@ -1,4 +1,4 @@
-"""Run one job: `python -m secondsight.workflow.runner LOG` reads it from beside its log."""
+"""Run one job: a function of the package, with its arguments as YAML on standard input."""
 
 import importlib
 import inspect
@@ -6,35 +6,33 @@ import os
 import socket
 import sys
 import time
-import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 from pydantic import validate_call
 
 from secondsight.runtime.errors import UserError
-from secondsight.runtime.files import CACHE, digest, read_json, replacing
+from secondsight.runtime.files import CACHE, digest, replacing
 from secondsight.runtime.startup import spare_the_collector
-from secondsight.workflow.job import Job, paths_in
+from secondsight.workflow.call import Call, paths_in
 
 
-def run(job: Job, cards: list[str] | None) -> None:
+def run(job: Call, cards: list[str] | None, force: bool) -> None:
     # The lock outlasts a Snakemake that was killed while its job lives on.
     with FileLock(CACHE / "locks" / job.name):
-        if job.restore():
+        if not force and not job.outdated():
             print(f"{job.files[0]} still holds, so it is kept.")
-        else:
-            with _on_a_card(cards):
-                _compute(job)
-        job.release()
+            return
+        with _on_a_card(cards):
+            _compute(job)
 
 
-def _compute(job: Job) -> None:
+def _compute(job: Call) -> None:
     origin = job.origin()
-    step = getattr(importlib.import_module(job.module), job.step.partition(":")[2])
+    step = getattr(importlib.import_module(job.module), job.function.partition(":")[2])
     precision = None
     if "torch" in sys.modules:
         from secondsight.runtime import hardware
@@ -84,24 +82,16 @@ def _on_a_card(cards: list[str] | None) -> Iterator[None]:
         time.sleep(1)
 
 
-def main(log: Path) -> int:
+def main() -> int:
     spare_the_collector()
-    order = read_json(log.with_suffix(".json"))
+    job = Call(sys.argv[1], **yaml.safe_load(sys.stdin))
     try:
-        run(Job(**order["job"]), order["cards"])
-    except Exception as error:
-        message = str(error)
-        if "No space left on device" in message:
-            message = "The disk is full. Free some and run the same command: finished work is kept."
-        elif not isinstance(error, UserError | OSError):
-            message = traceback.format_exc()
-        print(message)
-        # Repeated when the run ends, below Snakemake's own account of the failure.
-        with suppress(OSError):
-            log.with_suffix(".error").write_text(message, "utf-8", "backslashreplace")
+        run(job, None, "--force" in sys.argv)
+    except (UserError, OSError) as error:
+        print(error)
         return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main())

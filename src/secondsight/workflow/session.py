@@ -1,0 +1,111 @@
+"""One invocation of Snakemake: what happens before its first job and after its last."""
+
+import fcntl
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from snakemake.logging import logger
+
+from secondsight.runtime import code
+from secondsight.runtime.errors import UserError
+from secondsight.runtime.files import CACHE, file_digest
+from secondsight.settings import params
+from secondsight.workflow import plan
+from secondsight.workflow.machine import Machine
+from secondsight.workflow.step import STEPS, File, Run
+from secondsight.workflow.wiring import Freshness, Wiring
+
+_PARAMS = Path("params.yaml")
+_CODE = Path(".snakemake/code")
+
+
+class Session:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self.workflow, self.config = workflow, config
+        try:
+            self.run = Run(params.load(_PARAMS, config))
+            plan.check(self.run)
+        except UserError as error:
+            stop(error)
+        self._params_digest = file_digest(_PARAMS)
+        self._targets: set[Callable] = set()
+        self.machine = Machine(workflow, use_gpus=self.run.settings.device == "auto")
+        self.freshness = Freshness(workflow)
+        self.runner = _runner(workflow)
+
+    def steps(self) -> SimpleNamespace:
+        """Each step that has been declared so far, ready for its rule."""
+        wired = {name: Wiring(step, self.run, self.freshness) for name, step in STEPS.items()}
+        return SimpleNamespace(**wired)
+
+    def target(self, files: Callable[..., list[File]], *arguments: Any) -> Callable:
+        """An input function for a rule that only names what to build."""
+
+        def listed(_: Any) -> list[str]:
+            self._targets.add(files)
+            try:
+                return list(map(str, files(self.run, *arguments)))
+            except UserError as error:
+                stop(error)
+
+        return listed
+
+    def start(self) -> None:
+        """Take the preset's folder. Unlike Snakemake's lock, this one ends with its process."""
+        (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+        name = f"run-{self.run.settings.preset}"
+        lock = os.open(CACHE / "locks" / name, os.O_CREAT | os.O_RDWR, 0o666)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            stop(f"Another run is using {self.run.tree}. Wait for it to end, or stop it.")
+
+    def failed(self) -> None:
+        pass
+
+    def succeeded(self) -> None:
+        """If the whole default run now holds, tell DVC, so that `dvc status` agrees."""
+        if plan.everything not in self._targets:
+            return
+        code.forget()
+        jobs = {
+            job for file in plan.everything(self.run) for job in (file.job, *file.job.ancestors())
+        }
+        if file_digest(_PARAMS) != self._params_digest or any(job.call.outdated() for job in jobs):
+            stop("The code, settings or data changed during the run. Run the same command again.")
+        dvc = shutil.which("dvc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        if dvc and Path(".dvc").is_dir() and not os.environ.get("DVC_STAGE") and not self.config:
+            Path("data/raw").mkdir(parents=True, exist_ok=True)
+            stages = "download", f"experiment@{self.run.settings.preset}"
+            if subprocess.run([dvc, "commit", "--force", "--quiet", *stages]).returncode:
+                logger.warning("The results are complete, but `dvc commit` could not record them.")
+
+
+def stop(message: object) -> NoReturn:
+    """End with the message alone; Snakemake would wrap an exception in a traceback."""
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def _runner(workflow: Any) -> str:
+    uses_conda = "conda" in map(str, workflow.deployment_settings.deployment_method)
+    if uses_conda and not (shutil.which("conda") or os.environ.get("CONDA_EXE")):
+        stop(
+            "--use-conda needs conda 24.7.1 or newer. Install Miniforge "
+            "(https://conda-forge.org/download), or leave the option out."
+        )
+    # A link to the package alone: its neighbours in site-packages must not leak into conda.
+    link = _CODE / "secondsight"
+    if link.resolve() != code.PACKAGE.resolve():
+        _CODE.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(code.PACKAGE.resolve())
+    python = "python" if uses_conda else shlex.quote(sys.executable)
+    return f"PYTHONPATH={_CODE} {python} -uP -m secondsight.workflow.runner"

@@ -7,7 +7,9 @@ from secondsight.runtime.errors import UserError
 from secondsight.settings import params
 from secondsight.settings.base import Section
 from secondsight.settings.run import Settings
-from secondsight.workflow.experiment import Experiment, slug
+from secondsight.workflow import plan
+from secondsight.workflow.plan.ingest import slug
+from secondsight.workflow.step import Run
 
 SHIPPED = (ROOT / "params.yaml").read_text()
 
@@ -15,7 +17,7 @@ SHIPPED = (ROOT / "params.yaml").read_text()
 def load(tmp_path, extra="", **overrides):
     (tmp_path / "params.yaml").write_text(SHIPPED + extra)
     settings = params.load(tmp_path / "params.yaml", overrides)
-    Experiment(settings).check()
+    plan.check(Run(settings))
     return settings
 
 

@@ -13,7 +13,8 @@ import yaml
 from secondsight.project import template
 from secondsight.runtime.errors import UserError, refuse_if_any
 from secondsight.settings import params
-from secondsight.workflow.experiment import Experiment
+from secondsight.workflow import plan
+from secondsight.workflow.step import Run
 
 _SNAKEFILE = '''"""Runs the workflow of the installed secondsight. Settings are in params.yaml."""
 
@@ -90,7 +91,7 @@ def _check(own: dict[str, Any]) -> None:
     from secondsight.cli import survey  # every run imports this module, and needs no image readers
 
     settings, problems = params.load(template() / "params.yaml", own), list[str]()
-    Experiment(settings).check()
+    plan.check(Run(settings))
     if "segmentation" in own:
         print(*survey.segmentation(settings.segmentation.data, problems), sep="\n")
     for dataset in settings.classification.datasets:

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from secondsight.runtime.errors import UserError, listing, reading
-from secondsight.runtime.serialisation import as_json, parse
+from secondsight.runtime.serialisation import parse
 from secondsight.settings.base import Section
 from secondsight.settings.run import Settings
 
@@ -47,7 +47,11 @@ def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def vary(section: Model, changes: Mapping[str, Any], where: str) -> Model:
-    return validate(type(section), merge(as_json(section), changes), f"{where}.")
+    return validate(
+        type(section),
+        merge(section.model_dump(mode="json", exclude_unset=True), changes),
+        f"{where}.",
+    )
 
 
 def validate(model: type[Model], values: Mapping[str, Any], where: str = "") -> Model:

@@ -27,10 +27,10 @@ def run(job: Call, cards: list[str] | None, force: bool) -> None:
             print(f"{job.files[0]} still holds, so it is kept.")
             return
         with _on_a_card(cards):
-            _compute(job)
+            _compute(job, force)
 
 
-def _compute(job: Call) -> None:
+def _compute(job: Call, force: bool) -> None:
     origin = job.origin()
     step = getattr(importlib.import_module(job.module), job.function.partition(":")[2])
     precision = None
@@ -40,6 +40,8 @@ def _compute(job: Call) -> None:
         hardware.tune()
         precision = str(hardware.compute_dtype())
     arguments: dict[str, Any] = job.inputs | job.settings | job.hints
+    if "refresh" in inspect.signature(step).parameters:
+        arguments["refresh"] = force
     checkpoints = CACHE / "checkpoints" / job.name
     if "checkpoint" in inspect.signature(step).parameters:
         arguments["checkpoint"] = checkpoints / f"{digest(origin, precision)}.pt"

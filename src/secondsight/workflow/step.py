@@ -58,7 +58,7 @@ class Arguments:
     hints: Mapping[str, Any] = field(default_factory=dict)
     """Values that cannot change the result, such as which mirror serves a checked file."""
     watch: Sequence[Path | str] = ()
-    """Users' files and folders that the function reads. These are not passed to it."""
+    """Files and folders, users' or other jobs', that count for the result but are not passed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,8 @@ class Job:
 
     @property
     def inputs(self) -> list[File]:
-        return [file for each in self.arguments.inputs.values() for file in _flat(each)]
+        passed = [file for each in self.arguments.inputs.values() for file in _flat(each)]
+        return passed + [file for file in self.arguments.watch if isinstance(file, File)]
 
     def ancestors(self) -> set["Job"]:
         """Every job whose outputs this one reads, directly or not."""

@@ -38,11 +38,11 @@ def exports(run: Run) -> dict[str, str]:
 
 
 def models(run: Run) -> list[File]:
-    return [export_segmenter(run, name)["model"] for name in exports(run)]
+    return [export_segmenter(run, name)["models"] for name in exports(run)]
 
 
 def deliverables(run: Run) -> list[File]:
-    return [export_segmenter(run, "rgbd" if "rgbd" in exports(run) else "rgb")["model"]]
+    return [export_segmenter(run, "rgbd" if "rgbd" in exports(run) else "rgb")["models"]]
 
 
 @cache
@@ -183,9 +183,13 @@ def score_segmenter(run: Run, seed: int, network: str) -> Arguments:
     )
 
 
-@step("segmentation.export:export", model="{tree}/models/segmentation/{name}.safetensors")
+@step(
+    "segmentation.export:export",
+    models=lambda run: ["{tree}/models/segmentation/{name}.safetensors"],
+)
 def export_segmenter(run: Run, name: str) -> Arguments:
-    return Arguments(inputs={"trained": training(run, run.first_seed, exports(run)[name])["model"]})
+    trained = training(run, run.first_seed, exports(run)[name])["model"]
+    return Arguments(inputs={"trained": [trained]})
 
 
 def _settings_of(run: Run, arm: str) -> Segmentation:

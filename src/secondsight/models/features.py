@@ -1,14 +1,19 @@
 """A frozen backbone's maps of an image and of its views."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from secondsight.networks.backbones import Backbone, Taps, resize
+from secondsight.networks.pretrained import fetch
 from secondsight.runtime import hardware
 from secondsight.settings.classification import View
+
+VERSION = 1
+"""Raise it with any change to the maps' values: it outdates every cache."""
 
 
 def _zoomed(images: Tensor) -> Tensor:
@@ -36,28 +41,48 @@ class Recipe:
         return Recipe(self.taps, ("upright",), self.grid)
 
 
+def provenance(taps: Taps) -> dict[str, Any]:
+    """All that a frozen backbone's maps follow from, but for the image. Builds no network."""
+    weights = taps.weights or fetch(taps.backbone)
+    return {
+        "version": VERSION,
+        "taps": [taps.backbone, taps.size, taps.layers],
+        "weights": weights.digest,
+        "precision": hardware.precision(),
+    }
+
+
+def frozen(taps: Taps, weights: Mapping[str, Tensor] | None = None) -> Backbone:
+    """The backbone on this process's device, in its fastest precision."""
+    backbone = Backbone(taps, state=weights).eval().requires_grad_(False)
+    device, dtype = hardware.device(), hardware.compute_dtype()
+    if backbone.has_int8 and hardware.uses_int8():
+        dtype = torch.float16
+    backbone.network.to(dtype, memory_format=torch.channels_last)
+    return backbone.to(device)
+
+
 class FrozenFeatures(nn.Module):
     """Images (B, 3, H, W) → the layers' maps on one grid, each at a root mean square of one."""
 
-    def __init__(self, recipe: Recipe, weights: dict[str, Tensor] | None = None) -> None:
+    def __init__(self, recipe: Recipe, weights: Mapping[str, Tensor] | None = None) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.backbone = Backbone(recipe.taps, pretrained=weights is None)
-        if weights is not None:
-            self.backbone.load_state_dict(weights)
-        self.backbone.freeze()
+        self.backbone = frozen(recipe.taps, weights)
+        self.recipe = replace(recipe, taps=self.backbone.taps)
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Tensor:
         layers = [resize(maps, self.recipe.grid).float() for maps in self.backbone(images)]
         scaled = [x * (x.square().mean((1, 2, 3), keepdim=True) + 1e-12).rsqrt() for x in layers]
-        return torch.cat(scaled, 1).to(torch.bfloat16, memory_format=torch.channels_last)
+        # Rounded as in the cache, except for ONNX, whose runtimes mostly lack bfloat16.
+        dtype = torch.float32 if torch.compiler.is_exporting() else torch.bfloat16
+        return torch.cat(scaled, 1).to(dtype, memory_format=torch.channels_last)
 
     def of_views(self, rgb: Tensor) -> Tensor:
         """Stored images (B, H, W, 3) → (B, views, H, W, C)."""
-        images = rgb.to(hardware.device()).permute(0, 3, 1, 2).float()
+        images = rgb.to(self.backbone.mean.device).permute(0, 3, 1, 2).float()
         views = torch.stack([VIEWS[view](images) for view in self.recipe.views], 1)
         # On a CPU, one image at a time is the fastest, and makes its maps its own function alone.
-        groups = views.split(1) if hardware.device().type == "cpu" else [views]
+        groups = views.split(1) if views.is_cpu else [views]
         maps = torch.cat([self(group.flatten(0, 1)) for group in groups])
         return maps.permute(0, 2, 3, 1).unflatten(0, views.shape[:2])

@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,16 +14,56 @@ import torch
 from secondsight.runtime import heap
 from secondsight.runtime.errors import UserError
 
+_CHOICE: ContextVar[tuple[torch.device | None, bool]] = ContextVar("choice", default=(None, False))
+
+
+@contextmanager
+def using(device: torch.device | str | None = None, exact: bool = False) -> Iterator[None]:
+    """Within the block, work on `device`. With `exact`, work in plain float32."""
+    outer_device, outer_exact = _CHOICE.get()
+    token = _CHOICE.set((torch.device(device) if device else outer_device, exact or outer_exact))
+    try:
+        yield
+    finally:
+        _CHOICE.reset(token)
+
+
+def device() -> torch.device:
+    return _CHOICE.get()[0] or _best_device()
+
+
+def compute_dtype() -> torch.dtype:
+    return torch.float32 if _is_exact() else _fastest_dtype(device())
+
+
+def uses_int8() -> bool:
+    """Whether a frozen ViT's products are 8-bit."""
+    return device().type == "cpu" and not _is_exact()
+
+
+def precision() -> str:
+    return str(compute_dtype()).removeprefix("torch.") + (" and int8" if uses_int8() else "")
+
+
+def autocast(on: torch.device | None = None, dtype: torch.dtype | None = None) -> torch.autocast:
+    dtype = dtype or compute_dtype()
+    is_reduced = dtype != torch.float32
+    return torch.autocast((on or device()).type, dtype if is_reduced else None, is_reduced)
+
+
+def _is_exact() -> bool:
+    return _CHOICE.get()[1] or os.environ.get("SECONDSIGHT_EXACT") == "1"
+
 
 @cache
-def device() -> torch.device:
+def _best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @cache
-def compute_dtype() -> torch.dtype:
+def _fastest_dtype(on: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has units for it. Emulated, it is slower than float32."""
-    if device().type == "cuda":
+    if on.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = (
@@ -31,10 +72,6 @@ def compute_dtype() -> torch.dtype:
             and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         )
     return torch.bfloat16 if native else torch.float32
-
-
-def autocast() -> torch.autocast:
-    return torch.autocast(device().type, torch.bfloat16, compute_dtype() == torch.bfloat16)
 
 
 def has_room_for(size: int) -> bool:
@@ -65,11 +102,13 @@ def memory_advice(settings: str) -> Iterator[None]:
 
 def describe() -> dict[str, str]:
     """The libraries and hardware that a result depends on."""
-    libraries = {name: version(name) for name in ("torch", "torchvision", "timm", "numpy")}
+    libraries = {
+        name: version(name) for name in ("torch", "torchvision", "timm", "numpy", "onnxruntime")
+    }
     return libraries | {
         "python": platform.python_version(),
         "device": torch.cuda.get_device_name() if device().type == "cuda" else _processor(),
-        "precision": str(compute_dtype()).removeprefix("torch."),
+        "precision": precision(),
         "threads": os.environ.get("OMP_NUM_THREADS", str(torch.get_num_threads())),
     }
 

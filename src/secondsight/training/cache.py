@@ -8,7 +8,7 @@ import hashlib
 import math
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from secondsight.data.store import Store
-from secondsight.models.features import FrozenFeatures, Recipe
+from secondsight.models.features import FrozenFeatures, Recipe, provenance
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, digest, read_json, replacing, write_json
 from secondsight.runtime.progress import track
@@ -66,7 +66,6 @@ class Maps:
 class Index:
     recipe: Recipe
     store: Path
-    key: str
     channels: list[int]
     images: list[str]
     """Each row's digest."""
@@ -76,7 +75,8 @@ class Index:
         return parse(cls, read_json(path))
 
     def files(self) -> list[Path]:
-        return [FOLDER / self.key / f"{image}.bf16" for image in self.images]
+        key = digest(provenance(self.recipe.taps), self.recipe.views, self.recipe.grid)
+        return [FOLDER / key / f"{image}.bf16" for image in self.images]
 
     def maps(self, source: Source = colour, extractor: FrozenFeatures | None = None) -> Maps:
         """`source` must be the one that made the index. It is called only for missing maps."""
@@ -111,7 +111,7 @@ def extract(
     """Compute the maps that the cache lacks or, with `refresh`, all of them."""
     store, extractor = Store(prepared), FrozenFeatures(recipe)
     images = [_name(source(store, row)) for row in range(len(store))]
-    made = Index(recipe, prepared, digest(asdict(recipe)), extractor.backbone.channels, images)
+    made = Index(extractor.recipe, prepared, extractor.backbone.channels, images)
     _claim(index, made.files())
     if refresh:
         _remove(made.files())

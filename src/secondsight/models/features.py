@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from secondsight.networks.backbones import Backbone, Taps, resize
-from secondsight.networks.pretrained import fetch
+from secondsight.networks.pooling import Pooling
 from secondsight.runtime import hardware
+from secondsight.runtime.files import digest
 from secondsight.settings.classification import View
 
 VERSION = 1
@@ -36,20 +36,20 @@ class Recipe:
     taps: Taps
     views: tuple[View, ...]
     grid: tuple[int, int]
+    pooling: tuple[int, int] | None = None
+    """The channels and iterations of `Pooling`, whose vector then stands on a grid of 1×1."""
 
     def upright(self) -> "Recipe":
-        return Recipe(self.taps, ("upright",), self.grid)
+        return replace(self, views=("upright",))
 
 
-def provenance(taps: Taps) -> dict[str, Any]:
-    """All that a frozen backbone's maps follow from, but for the image. Builds no network."""
-    weights = taps.weights or fetch(taps.backbone)
-    return {
-        "version": VERSION,
-        "taps": [taps.backbone, taps.size, taps.layers],
-        "weights": weights.digest,
-        "precision": hardware.precision(),
-    }
+def provenance(recipe: Recipe) -> str:
+    """A digest of all that an image's features follow from, here and now, but for the image."""
+    taps = recipe.taps.pinned()
+    assert taps.weights
+    network = taps.weights.architecture, taps.weights.options, taps.weights.digest
+    shape = taps.size, taps.layers, recipe.views, recipe.grid, recipe.pooling
+    return digest(VERSION, network, shape, hardware.precision())
 
 
 def frozen(taps: Taps, weights: Mapping[str, Tensor] | None = None) -> Backbone:
@@ -69,13 +69,19 @@ class FrozenFeatures(nn.Module):
         super().__init__()
         self.backbone = frozen(recipe.taps, weights)
         self.recipe = replace(recipe, taps=self.backbone.taps)
+        self.pool, self.channels = None, self.backbone.channels
+        if recipe.pooling:
+            self.pool = Pooling(self.channels, *recipe.pooling).to(hardware.device())
+            self.channels = self.pool.lengths
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Tensor:
-        layers = [resize(maps, self.recipe.grid).float() for maps in self.backbone(images)]
-        scaled = [x * (x.square().mean((1, 2, 3), keepdim=True) + 1e-12).rsqrt() for x in layers]
         # Rounded as in the cache, except for ONNX, whose runtimes mostly lack bfloat16.
         dtype = torch.float32 if torch.compiler.is_exporting() else torch.bfloat16
+        if self.pool:
+            return self.pool(*self.backbone.with_token(images))[..., None, None].to(dtype)
+        layers = [resize(maps, self.recipe.grid).float() for maps in self.backbone(images)]
+        scaled = [x * (x.square().mean((1, 2, 3), keepdim=True) + 1e-12).rsqrt() for x in layers]
         return torch.cat(scaled, 1).to(dtype, memory_format=torch.channels_last)
 
     def of_views(self, rgb: Tensor) -> Tensor:

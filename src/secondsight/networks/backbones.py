@@ -64,6 +64,8 @@ class Backbone(nn.Module):
         if self.is_vit or timm.get_pretrained_cfg_value(architecture, "fixed_input_size"):
             options["img_size"] = taps.size  # position tables are resized once, here
         # Drawing a large ViT's random weights takes longer than loading the real ones.
+        if self.family == _PLAIN_VIT and pretrained:
+            options["weight_init"] = "skip"
         is_hollow = state is not None and self.family == _PLAIN_VIT
         with torch.device("meta") if is_hollow else nullcontext():
             self.network = create(taps.backbone, pretrained, taps.weights, **options)

@@ -107,7 +107,10 @@ def _rotated(x: Tensor, parts: int = 1) -> Tensor:
     """Rotate the last axis, within each of its `parts`. Twice gives `x` again."""
     width = x.shape[-1] // parts
     size = min(width & -width, 256)
-    return (x.reshape(-1, size) @ _hadamard(size)).view(x.shape)
+    # A Hadamard matrix is the Kronecker product of two small ones, which are quicker to apply.
+    inner = min(size, 32)
+    turned = (x.reshape(-1, inner) @ _hadamard(inner)).view(-1, size // inner, inner)
+    return (_hadamard(size // inner) @ turned).view(x.shape)
 
 
 @cache

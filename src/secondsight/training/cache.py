@@ -17,6 +17,7 @@ from torch import Tensor
 
 from secondsight.data.store import Store
 from secondsight.models.features import FrozenFeatures, Recipe, provenance
+from secondsight.runtime import hardware
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, digest, read_json, replacing, write_json
 from secondsight.runtime.progress import track
@@ -69,13 +70,15 @@ class Index:
     channels: list[int]
     images: list[str]
     """Each row's digest."""
+    precision: str
+    """That of the first extraction. It is here so that another one outdates the later steps."""
 
     @classmethod
     def read(cls, path: Path) -> "Index":
         return parse(cls, read_json(path))
 
     def files(self) -> list[Path]:
-        key = digest(provenance(self.recipe.taps), self.recipe.views, self.recipe.grid)
+        key = provenance(self.recipe)
         return [FOLDER / key / f"{image}.bf16" for image in self.images]
 
     def maps(self, source: Source = colour, extractor: FrozenFeatures | None = None) -> Maps:
@@ -111,7 +114,7 @@ def extract(
     """Compute the maps that the cache lacks or, with `refresh`, all of them."""
     store, extractor = Store(prepared), FrozenFeatures(recipe)
     images = [_name(source(store, row)) for row in range(len(store))]
-    made = Index(extractor.recipe, prepared, extractor.backbone.channels, images)
+    made = Index(extractor.recipe, prepared, extractor.channels, images, hardware.precision())
     _claim(index, made.files())
     if refresh:
         _remove(made.files())

@@ -43,6 +43,11 @@ rule studies:
         session.target(plan.reporting.study_tables),
 
 
+rule evidence:
+    input:
+        session.target(plan.reporting.evidence),
+
+
 rule downloads:
     input:
         session.target(plan.ingest.downloads),

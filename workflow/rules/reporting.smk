@@ -1,7 +1,5 @@
 """Summaries, tables, figures and the page. The steps are in secondsight.workflow.plan.reporting."""
 
-from secondsight.workflow.plan import classifiers
-
 
 rule summarise_segmentation:
     """Gather the segmenters' scores."""
@@ -14,11 +12,11 @@ rule summarise_segmentation:
     benchmark:
         f"{LOGS}/summarise/{{name}}.tsv"
     wildcard_constraints:
-        name="segmentation|segmentation_study",
+        name="segmentation|segmentation_study|evidence",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         call=steps.summarise_segmentation.call,
@@ -41,7 +39,7 @@ rule summarise_classification:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         call=steps.summarise_classification.call,
@@ -50,7 +48,7 @@ rule summarise_classification:
 
 
 rule table:
-    """Write one table, as LaTeX and as CSV."""
+    """Write one table, as LaTeX, CSV and text."""
     input:
         steps.table.input,
     output:
@@ -62,7 +60,7 @@ rule table:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         call=steps.table.call,
@@ -83,7 +81,7 @@ rule metrics:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         call=steps.metrics.call,
@@ -103,11 +101,9 @@ rule segmentation_figures:
         f"{LOGS}/segmentation_figures.tsv"
     conda:
         ENVIRONMENT
-    threads: machine.threads(large=False)
     resources:
-        mem_mb=3000,
-        runtime=30,
-        gpu=machine.gpu,
+        mem_mb=1000,
+        runtime=10,
     params:
         call=steps.segmentation_figures.call,
     shell:
@@ -126,11 +122,9 @@ rule classification_figures:
         f"{LOGS}/classification_figures/{{dataset}}.tsv"
     conda:
         ENVIRONMENT
-    threads: machine.threads(large=False)
     resources:
-        mem_mb=classifiers.memory_mb(run, "ensemble"),
-        runtime=30,
-        gpu=machine.gpu,
+        mem_mb=1000,
+        runtime=10,
     params:
         call=steps.classification_figures.call,
     shell:
@@ -150,7 +144,7 @@ rule report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=500,
+        mem_mb=1000,
         runtime=10,
     params:
         call=steps.report.call,

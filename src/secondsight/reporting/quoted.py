@@ -9,10 +9,13 @@ BURNEL_MIOU = {
     "rgbd/round3": 56.41,
 }
 
+_ROWS = "plain", "multilayer", "covariance", "multilayer_covariance", "ensemble"
 AKODAD_ACCURACY = {
-    # plain, multilayer, covariance, multilayer_covariance, ensemble
-    "ucmerced": (91.96, 95.31, 91.07, 96.21, 98.44),
-    "aid": (81.26, 87.56, 80.39, 88.00, 88.95),
-    "dtd": (65.54, 66.15, 65.36, 69.27, 71.27),
-    "indoor67": (62.49, 63.68, 66.00, 72.43, 73.79),
+    name: dict(zip(_ROWS, figures, strict=True))
+    for name, figures in {
+        "ucmerced": (91.96, 95.31, 91.07, 96.21, 98.44),
+        "aid": (81.26, 87.56, 80.39, 88.00, 88.95),
+        "dtd": (65.54, 66.15, 65.36, 69.27, 71.27),
+        "indoor67": (62.49, 63.68, 66.00, 72.43, 73.79),
+    }.items()
 }

@@ -1,160 +1,126 @@
-"""Segmentation's figures: mIoU by round, confusions, examples, duplicates and training curves."""
+"""Segmentation's figures, from the scores and from the frames that the workflow saved."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from secondsight.data.store import Store
+from secondsight.data.store import open_parts
 from secondsight.io import pictures
-from secondsight.io.images import IGNORE, resize_plane
-from secondsight.models.segmenter import Model, to_classes
 from secondsight.reporting import plotting
-from secondsight.reporting.statistics import Summary, headline
-from secondsight.reporting.tables import run_title
+from secondsight.reporting import segmentation_text as text
+from secondsight.reporting.summary import Summary
 from secondsight.runtime.files import read_json
-from secondsight.segmentation.frames import Frames, Library, Place
+from secondsight.scoring.records import legible
 
-_EXAMPLES = 3
+_VOID = 255
+_CLASSES_IN_KEY = 42
 
 
 def draw(
     summary: Path,
+    scores: Path,
     stores: list[Path],
-    features: list[Path],
     roles: Path,
-    split: Path,
-    student: Path,
-    names: list[str],
     figures: list[Path],
-    depth_teacher: Path | None = None,
-    pseudo_labels: Path | None = None,
+    samples: Path | None = None,
 ) -> None:
-    facts, library = read_json(summary), Library(stores, features)
-    places = read_json(roles) | read_json(split)
+    loaded = Summary(summary, scores)
+    frames = dict(np.load(samples)) if samples else {"roles": np.array([])}
+    is_disputed = frames["roles"] == "disputed"
     drawers = {
-        "rounds": lambda: _rounds(facts),
-        "confusion": lambda: _confusion(facts),
-        "examples": lambda: _examples(library, places, student, depth_teacher, pseudo_labels),
-        "duplicates": lambda: _duplicates(library, places["removed"]),
-        "curves": lambda: _curves(facts),
+        "rounds": lambda: _rounds(loaded),
+        "confusion": lambda: _confusion(loaded),
+        "examples": lambda: _frames(loaded, frames, np.flatnonzero(~is_disputed)),
+        "disputed": lambda: _frames(loaded, frames, np.flatnonzero(is_disputed)),
+        "duplicates": lambda: _duplicates(stores, read_json(roles)["removed"]),
+        "curves": lambda: _curves(loaded),
     }
-    plotting.save_all(names, drawers, figures)
-
-
-def _runs_by_arm(summary: Summary) -> dict[str, dict[int, str]]:
-    arms: dict[str, dict[int, str]] = {}
-    for run in summary["scores"]:
-        if number := run.partition("/round")[2]:
-            arms.setdefault(run_title(summary, run).rpartition(",")[0], {})[int(number)] = run
-    return arms
+    plotting.save_all(drawers, figures)
 
 
 def _rounds(summary: Summary) -> Figure:
     figure = Figure((5, 3), layout="constrained")
     axes = figure.subplots()
-    for place, (arm, runs) in enumerate(_runs_by_arm(summary).items()):
-        samples = {at: sample for at, run in runs.items() if (sample := headline(summary, run))}
-        means = [sample.mean for sample in samples.values()]
-        spreads = [sample.deviation or 0 for sample in samples.values()]
-        axes.errorbar(
-            np.array(list(samples)) + 0.04 * place, means, spreads, marker="o", capsize=3, label=arm
-        )
-        if not place:
-            axes.set_xticks(list(samples), [str(at or "supervised") for at in samples])
+    for place, arm in enumerate(("rgb", "rgbd")):
+        runs = text.rounds(summary, arm)
+        scores = {at: score for at, run in runs.items() if (score := summary.score(run))}
+        if scores:
+            means = [score.mean for score in scores.values()]
+            spreads = [score.deviation or np.nan for score in scores.values()]
+            places, label = np.array(list(scores)) + 0.04 * place, text.arm_title(summary, arm)
+            axes.errorbar(places, means, spreads, marker="o", capsize=3, label=label)
+    ticks = list(text.rounds(summary, "rgb"))
+    axes.set_xticks(ticks, [str(at or "supervised") for at in ticks])
     axes.set(xlabel="round", ylabel="mIoU (%)")
     axes.legend()
     return figure
 
 
 def _confusion(summary: Summary) -> Figure:
-    runs = [run for run in summary["scores"] if "/" in run]
-    matrices = {
-        run_title(summary, run): np.sum([each["confusion"] for each in summary["scores"][run]], 0)
-        for run in (runs[0], runs[-1])
-    }
-    return plotting.confusion(matrices, summary["scores"][runs[0]][0]["classes"])
+    first, *_, last = 2 * list(summary.scored)
+    matrices = {text.run_title(summary, run): summary.confusion(run) for run in (first, last)}
+    return plotting.confusion(matrices, text.classes(summary))
 
 
 def _curves(summary: Summary) -> Figure:
+    curves = summary.facts["curves"]
     panels = {
-        arm: {
-            f"round {at}" if at else "supervised": summary["curves"][run]
-            for at, run in runs.items()
+        text.arm_title(summary, arm): {
+            f"round {at}" if at else "supervised": curves[run] for at, run in runs.items()
         }
-        for arm, runs in _runs_by_arm(summary).items()
+        for arm in ("rgb", "rgbd")
+        if (runs := text.rounds(summary, arm))
     }
-    if "depth_teacher" in summary["curves"]:
-        panels["Depth teacher"] = {"on the pool": summary["curves"]["depth_teacher"]}
+    if "depth_teacher" in curves:
+        panels[f"The {text.sensor(summary)} teacher"] = {"on the pool": curves["depth_teacher"]}
     return plotting.curves(panels)
 
 
-def _examples(
-    library: Library,
-    places: dict[str, Any],
-    student: Path,
-    depth_teacher: Path | None,
-    pseudo_labels: Path | None,
-) -> Figure:
-    """The first frames of the pool and of the scored set: none is picked for its looks."""
-    model, colours = Model.load(student), pictures.palette()
-    teacher = Model.load(depth_teacher) if depth_teacher else None
-    size, pool = model.spec.size, places["pool"][:_EXAMPLES]
-    scored = places["scored"][:: len(places["scored"]) // _EXAMPLES + 1]
-    chosen = pool + scored or places["labelled"][:_EXAMPLES]
-    frames = Frames(library, chosen, model.spec.input_size)
-    estimates = list(frames.outputs(teacher, "examples")) if teacher else []
-    rows = []
-    for at, ((part, row), output) in enumerate(
-        zip(chosen, frames.outputs(model, "examples"), strict=True)
-    ):
-        store, blank = library.stores[part], np.full((*size, 3), 245, np.uint8)
-        role = "pool" if at < len(pool) else "scored" if scored else "labelled"
-        cells = dict.fromkeys(
-            ("measured", "estimated", "pseudo-label", "prediction", "truth"), blank
-        )
-        if "sensor" in store:
-            measured = store.array("sensor")[row, ..., 0]
-            cells["measured"] = pictures.paint_readings(measured, measured)
-            if teacher and teacher.spec.sensor:
-                estimate = teacher.spec.sensor.restore(estimates[at][0]).cpu().numpy()
-                cells["estimated"] = pictures.paint_readings(estimate, measured)
-        if pseudo_labels and role == "pool":
-            classes, weights = Store(pseudo_labels).array("labels")[at, :, 0]
-            cells["pseudo-label"] = colours[resize_plane(np.where(weights, classes, IGNORE), size)]
-        cells["prediction"] = colours[to_classes(output, size).cpu().numpy()]
-        if "labels" in store:
-            cells["truth"] = colours[store.array("labels")[row]]
-        titled = [
-            (f"no {title}" if pixels is blank else title, pixels) for title, pixels in cells.items()
-        ]
-        rows.append([(f"{role}: {frames.names[at]}", store.array("rgb")[row]), *titled])
-    classes_shown = model.spec.classes[:42]
-    figure = plotting.gallery(rows, footer=0.15 + 0.2 * (len(classes_shown) // 7 + 1))
-    patches = [Patch(color=colours[at] / 255) for at in range(len(classes_shown))]
+def _frames(summary: Summary, frames: Mapping[str, np.ndarray], rows: np.ndarray) -> Figure:
+    """A row a frame. A column that is empty for all of them is left out."""
+    if not len(rows):
+        return plotting.message("There is no frame to show.")
+    titles = {
+        "pseudo_label": "pseudo-label",
+        "rgb_prediction": "RGB model",
+        "rgbd_prediction": f"{text.arm_title(summary, 'rgbd')} model",
+        "truth": "truth",
+    }
+    masks = {title: frames[key][rows] for key, title in titles.items() if key in frames}
+    masks = {title: mask for title, mask in masks.items() if (mask != _VOID).any()}
+    colours, grid = pictures.palette(), []
+    for at, row in enumerate(rows):
+        role, name = frames["roles"][row], legible(str(frames["names"][row]))
+        cells = [(name if role == "disputed" else f"{role}: {name}", frames["rgb"][row])]
+        if "sensor" in frames:
+            cells.append((text.sensor(summary), frames["sensor"][row]))
+        for title, mask in masks.items():
+            blank = f"no {title}", np.full_like(frames["rgb"][row], 245)
+            cells.append((title, colours[mask[at]]) if (mask[at] != _VOID).any() else blank)
+        grid.append(cells)
+    shown = np.setdiff1d(list(masks.values()), _VOID)[:_CLASSES_IN_KEY]
+    across = len(grid[0]) + 1
+    figure = plotting.gallery(grid, footer=0.15 + 0.2 * -(-len(shown) // across))
     figure.legend(
-        patches, [name[:18] for name in classes_shown], loc="lower center", ncols=7, fontsize=7.5
+        [Patch(color=colours[at] / 255) for at in shown],
+        [plotting.shorten(legible(str(frames["classes"][at])), 18) for at in shown],
+        loc="lower center",
+        ncols=across,
+        fontsize=7.5,
     )
     return figure
 
 
-def _duplicates(library: Library, removed: list[tuple[Place, Place, float, str]]) -> Figure:
+def _duplicates(stores: list[Path], removed: list[list]) -> Figure:
     """Up to six, spread from the closest match to the faintest."""
     if not removed:
-        figure = Figure((5, 0.5))
-        figure.text(
-            0.5, 0.5, "No frame was close enough to a scored one to be removed.", ha="center"
-        )
-        return figure
+        return plotting.message("No frame was close enough to a scored one to be removed.")
+    images = {part: store.array("rgb") for part, store in open_parts(stores).items()}
     ranked = sorted(removed, key=lambda each: -each[2])
     shown = [ranked[at] for at in np.linspace(0, len(ranked) - 1, min(6, len(ranked)), dtype=int)]
-
-    def picture(place: Place) -> np.ndarray:
-        return library.stores[place[0]].array("rgb")[place[1]]
-
-    gone = [
-        (f"{reason}, {similarity:.2f}", picture(place)) for place, _, similarity, reason in shown
-    ]
-    return plotting.gallery([gone, [("its match", picture(match)) for _, match, _, _ in shown]])
+    gone = [(f"{why}, {score:.2f}", images[part][row]) for (part, row), _, score, why in shown]
+    matches = [("its match", images[part][row]) for _, (part, row), _, _ in shown]
+    return plotting.gallery([gone, matches])

@@ -1,52 +1,58 @@
-"""Gather one table's scores, curves and settings into the single file that reporting reads."""
+"""One table's facts and scores, and the estimates that are drawn from them."""
 
-import csv
-import json
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from secondsight.runtime.files import read_json, write_json
+import numpy as np
+import pandas as pd
+
+from secondsight.runtime.files import read_json
+from secondsight.scoring.intervals import (
+    ClassMeasure,
+    Estimate,
+    Measure,
+    estimate,
+    estimate_by_class,
+)
+from secondsight.scoring.tidy import read_scores
 
 
-def of_segmentation(
-    runs: list[str],
-    scores: list[Path],
-    curves: list[Path],
-    splits: list[Path],
-    roles: Path,
-    context: dict[str, Any],
-    summary: Path,
-) -> None:
-    frames, split = read_json(roles), read_json(splits[0])
-    counts = {key: len(places) for key, places in (frames | split).items()}
-    gathered = _gather(runs, scores, curves, len(splits))
-    write_json(summary, {"task": "segmentation", "counts": counts} | context | gathered)
+class Summary:
+    """A run is `<arm>/round<n>` or `<data set>/<row>`. One that was not scored gives None."""
 
+    def __init__(self, summary: Path, scores: Path) -> None:
+        self.facts: dict[str, Any] = read_json(summary)
+        self.task: str = self.facts["task"]
+        self.settings: dict[str, Any] = self.facts["settings"]
+        self.runs: list[str] = self.facts["runs"]
+        self.scored: dict[str, dict[str, Any]] = self.facts["scored"]
+        self._scores = read_scores(scores)
+        self._estimates: dict[tuple[str, Measure], Estimate] = {}
 
-def of_classification(
-    rows: list[str], scores: list[Path], curves: list[Path], context: dict[str, Any], summary: Path
-) -> None:
-    settings = context["settings"]
-    names = [dataset["name"] for dataset in settings["classification"]["datasets"]]
-    runs = [f"{name}/{row}" for name, row in product(names, rows)]
-    gathered = _gather(runs, scores, curves, len(settings["seeds"]))
-    write_json(
-        summary, {"task": "classification", "datasets": names, "rows": rows} | context | gathered
-    )
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return {key: self.facts[key] for key in ("code", "environments", "settings")}
 
+    def results(self, run: str) -> pd.DataFrame:
+        rows, classes = self._scores[self._scores["run"] == run], self.scored[run]["classes"]
+        return rows.assign(
+            **{key: rows[key].cat.set_categories(classes) for key in ("class", "predicted")}
+        )
 
-def _gather(runs: list[str], scores: list[Path], curves: list[Path], seeds: int) -> dict[str, Any]:
-    """The files come run by run, and within a run seed by seed. Unscored runs have no score."""
-    results = [read_json(path) for path in scores]
-    environments = {json.dumps(result.pop("environment")) for result in results}
-    return {
-        "environments": [json.loads(each) for each in sorted(environments)],
-        "scores": {run: results[at * seeds : (at + 1) * seeds] for at, run in enumerate(runs)},
-        "curves": {run: _read_curve(curves[at * seeds]) for at, run in enumerate(runs)},
-    }
+    def score(self, run: str, measure: Measure | None = None) -> Estimate | None:
+        measure = measure or ("miou" if self.task == "segmentation" else "accuracy")
+        if run in self.scored and (run, measure) not in self._estimates:
+            self._estimates[run, measure] = estimate(self.results(run), measure)
+        return self._estimates.get((run, measure))
 
+    def by_class(self, run: str, measure: ClassMeasure) -> dict[str, Estimate]:
+        return estimate_by_class(self.results(run), measure) if run in self.scored else {}
 
-def _read_curve(path: Path) -> list[list[float]]:
-    with path.open(newline="") as file:
-        return [[int(row["step"]), float(row["loss"])] for row in csv.DictReader(file)]
+    def gain(self, run: str, over: str) -> Estimate | None:
+        ours, theirs = self.score(run), self.score(over)
+        return ours - theirs if ours and theirs else None
+
+    def confusion(self, run: str) -> np.ndarray:
+        """Summed over seeds."""
+        counts = self.results(run).groupby(["class", "predicted"], observed=False)["count"].sum()
+        return counts.to_numpy().reshape(len(self.scored[run]["classes"]), -1)

@@ -110,7 +110,7 @@ def _estimates(results: pd.DataFrame, measure: Measure | ClassMeasure) -> list[E
     by_group = pd.concat(shifts).groupby(level=0).sum(min_count=1) / by_seed.count()
     scored = results.groupby("seed")["image"].nunique()
     is_resplit = results["image"].nunique() > scored.min()
-    overlap = np.nan_to_num(scored.mean() / results["trained_on"].mean(), nan=1) * is_resplit
+    overlap = scored.mean() / np.mean(results.get("trained_on", scored)) if is_resplit else 0
     grain = 100 * len(by_seed) / results["count"].sum()
     return [Estimate(by_seed[at].dropna(), by_group[at].dropna(), grain, overlap) for at in by_seed]
 

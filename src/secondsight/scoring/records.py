@@ -11,6 +11,9 @@ import pandas as pd
 from secondsight.runtime.files import read_json, write_json
 from secondsight.scoring.metrics import confusion_matrix
 
+_COLUMNS = "trained_on", "probability", "doubt"
+"""Facts that a classifier's table shows: a number, or one for each image."""
+
 
 @dataclass(frozen=True)
 class Record:
@@ -58,6 +61,11 @@ class Record:
     @classmethod
     def load(cls, path: Path) -> "Record":
         facts = read_json(path)
+        if "cells" not in facts:  # INTERIM: until both tasks' steps write records
+            matrix = np.array(facts["confusion"])
+            pairs = np.nonzero(matrix)
+            cells = [0 * pairs[0], *pairs, matrix[pairs]]
+            facts |= {"images": ["all"], "groups": ["all"], "cells": cells}
         classes, images, groups = (facts.pop(key) for key in ("classes", "images", "groups"))
         cells = np.array(facts.pop("cells"), np.int64).T
         del facts["confusion"]
@@ -88,8 +96,8 @@ class Record:
                 "class": pd.Categorical.from_codes(truth, pd.Index(classes)),
                 "predicted": pd.Categorical.from_codes(predicted, pd.Index(classes)),
                 "count": count,
-                "trained_on": self.facts.get("trained_on", np.nan),
             }
+            | {key: self.facts[key] for key in _COLUMNS if key in self.facts}
         )
 
 

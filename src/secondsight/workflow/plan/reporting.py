@@ -1,18 +1,19 @@
-"""The runs behind each table, and the figures."""
+"""The runs behind each table, and the figures. No job here runs a network."""
 
 from pathlib import Path
 from typing import Any
 
 from secondsight import __version__
 from secondsight.runtime.code import PACKAGE, package_digest
+from secondsight.runtime.errors import UserError
 from secondsight.runtime.serialisation import as_json
 from secondsight.settings.run import Task
 from secondsight.workflow.plan import classifiers, ingest, segmenters, splits
-from secondsight.workflow.step import Arguments, File, Run, step
+from secondsight.workflow.step import Arguments, File, Job, Run, step
 
 SUMMARY = "{tree}/summaries/{name}.json"
+SCORES = "{tree}/scores/{name}.csv"
 _TABLES = {"segmentation": "segmentation", "classification": "ablation"}
-_CLASSIFICATION_FIGURES = ["confusion", "gradcam", "curves"]
 
 
 def main_table(run: Run, task: Task) -> File:
@@ -20,64 +21,78 @@ def main_table(run: Run, task: Task) -> File:
 
 
 def study_tables(run: Run) -> list[File]:
-    can_study = {
-        "segmentation": splits.has_pool(run) and splits.scored_parts(run),
-        "classification": True,
-    }
-    return [table(run, f"{task}_study")["tex"] for task in run.settings.tasks if can_study[task]]
+    tasks = [task for task in run.settings.tasks if task == "classification" or _can_compare(run)]
+    return [table(run, f"{task}_study")["tex"] for task in tasks]
+
+
+def evidence(run: Run) -> list[File]:
+    if "segmentation" not in run.settings.tasks or not _can_compare(run):
+        raise UserError(
+            "evidence needs segmentation data with an unlabelled pool and scored frames, both "
+            "with the sensor."
+        )
+    return [table(run, "evidence")["tex"]]
 
 
 def pages(run: Run) -> list[File]:
     """What the default target makes besides each paper's table and models."""
-    return [metrics(run)["metrics"], report(run)["page"]]
+    is_scored = "segmentation" in run.settings.tasks and splits.scored_parts(run)
+    by_iou = [table(run, "segmentation_iou")["tex"]] if is_scored else []
+    return [*by_iou, metrics(run)["metrics"], report(run)["page"]]
 
 
-@step("reporting.summary:of_segmentation", summary=SUMMARY)
+@step("reporting.gather:segmentation", summary=SUMMARY, scores=SCORES)
 def summarise_segmentation(run: Run, name: str) -> Arguments:
-    if name == "segmentation":
-        networks = segmenters.networks(run) + ["depth_teacher"] * splits.has_pool(run)
-    else:
-        variants = [f"{arm}/round1" for arm in segmenters.variants(run)]
-        networks = ["rgb/round0", "rgbd/round1", *variants, "depth_teacher"]
-    runs = [(seed, network) for network in networks for seed in run.settings.seeds]
-    scored = runs if splits.scored_parts(run) else []
+    networks = _networks(run, name)
+    records = [_score(run, seed, network) for network in networks for seed in run.settings.seeds]
     return Arguments(
         inputs={
-            "scores": [segmenters.score_segmenter(run, *each)["result"] for each in scored],
-            "curves": [segmenters.training(run, *each)["curve"] for each in runs],
-            "splits": [splits.draw_labelled(run, seed)["split"] for seed in run.settings.seeds],
+            "records": [file for file in records if file],
+            "curves": [
+                segmenters.training(run, run.first_seed, each)["curve"] for each in networks
+            ],
+            "views": _views(run, networks),
+            "split": splits.draw_labelled(run, run.first_seed)["split"],
             "roles": splits.remove_duplicates(run)["roles"],
         },
         settings={"runs": networks, "context": _context(run, "segmentation", name)},
     )
 
 
-@step("reporting.summary:of_classification", summary=SUMMARY)
+@step("reporting.gather:classification", summary=SUMMARY, scores=SCORES)
 def summarise_classification(run: Run, name: str) -> Arguments:
-    rows = classifiers.ROWS if name == "ablation" else ("ensemble", *classifiers.variants(run))
-    jobs = [
-        classifiers.training(run, dataset, seed, row)
-        for dataset in ingest.datasets(run)
-        for row in rows
-        for seed in run.settings.seeds
-    ]
+    records, curves = [], []
+    for dataset in ingest.datasets(run):
+        rows = classifiers.ROWS if name == "ablation" else ("ensemble", *classifiers.variants(run))
+        for row in rows:
+            jobs = [classifiers.training(run, dataset, seed, row) for seed in run.settings.seeds]
+            records += [job["score"] for job in jobs]
+            curves.append(jobs[0]["curve"])
     return Arguments(
-        inputs={"scores": [job["score"] for job in jobs], "curves": [job["curve"] for job in jobs]},
-        settings={"rows": rows, "context": _context(run, "classification", name)},
+        inputs={"records": records, "curves": curves},
+        settings={
+            "datasets": {folder: each.name for folder, each in ingest.datasets(run).items()},
+            "context": _context(run, "classification", name),
+        },
     )
 
 
-@step("reporting.tables:write", tex="{tree}/tables/{name}.tex", csv="{tree}/tables/{name}.csv")
+@step(
+    "reporting.tables:write",
+    tex="{tree}/tables/{name}.tex",
+    csv="{tree}/tables/{name}.csv",
+    text="{tree}/tables/{name}.txt",
+)
 def table(run: Run, name: str) -> Arguments:
     return Arguments(
-        inputs={"summary": _summary(run, name)},
+        inputs=_summary(run, name.removesuffix("_iou")),
         settings={"name": name, "options": run.settings.tables},
     )
 
 
 @step("reporting.metrics:write", metrics="{tree}/metrics.json", rounds="{tree}/plots/rounds.csv")
 def metrics(run: Run) -> Arguments:
-    return Arguments(inputs={"summaries": _summaries(run)})
+    return Arguments(inputs=_summaries(run))
 
 
 @step(
@@ -85,66 +100,108 @@ def metrics(run: Run) -> Arguments:
     figures=lambda run: _figures("segmentation", _segmentation_figures(run)),
 )
 def segmentation_figures(run: Run) -> Arguments:
-    seed, exports = run.first_seed, segmenters.exports(run)
-    inputs = segmenters.frames(run, ingest.parts(run)) | {
-        "student": segmenters.training(run, seed, exports.get("rgbd", exports["rgb"]))["model"],
-        "summary": _summary(run, "segmentation"),
-        "roles": splits.remove_duplicates(run)["roles"],
-        "split": splits.draw_labelled(run, seed)["split"],
-    }
-    if splits.has_pool(run):
-        inputs["depth_teacher"] = segmenters.train_depth_teacher(run, seed)["model"]
-        last = segmenters.pseudo_labels(run, seed, "rgbd", run.settings.rounds)
-        inputs["pseudo_labels"] = last["labels"]
-    return Arguments(inputs=inputs, settings={"names": _segmentation_figures(run)})
+    return Arguments(
+        inputs=_summary(run, "segmentation")
+        | {
+            "samples": _samples(run),
+            "stores": [ingest.frames(run, part) for part in ingest.parts(run)],
+            "roles": splits.remove_duplicates(run)["roles"],
+        }
+    )
 
 
 @step(
     "reporting.classification_figures:draw",
-    figures=lambda run: _figures("classification/{dataset}", _CLASSIFICATION_FIGURES),
+    figures=lambda run: _figures("classification/{dataset}", ["confusion", *_lists(run), "curves"]),
+    lists=lambda run: [f"{{tree}}/classification/{{dataset}}/{name}.csv" for name in _lists(run)],
 )
 def classification_figures(run: Run, dataset: str) -> Arguments:
-    kept = [classifiers.train_and_keep_classifier(run, dataset, row) for row in classifiers.ROWS]
     return Arguments(
-        inputs={
-            "summary": _summary(run, "ablation"),
-            "prepared": ingest.images(run, dataset),
-            "rows": splits.split_classes(run, dataset, run.first_seed)["rows"],
-            "models": [job["model"] for job in kept],
-        },
-        settings={"dataset": ingest.datasets(run)[dataset].name, "names": _CLASSIFICATION_FIGURES},
+        inputs=_summary(run, "ablation") | {"prepared": ingest.images(run, dataset)},
+        settings={"dataset": ingest.datasets(run)[dataset].name},
     )
 
 
 @step("reporting.page:write", page="{tree}/report.html")
 def report(run: Run) -> Arguments:
-    drawn = {
-        "segmentation": [segmentation_figures(run)],
-        "classification": [classification_figures(run, name) for name in ingest.datasets(run)],
-    }
-    jobs = [job for task in run.settings.tasks for job in drawn[task]]
+    jobs: list[Job] = []
+    for task in run.settings.tasks:
+        if task == "segmentation":
+            jobs.append(segmentation_figures(run))
+        else:
+            jobs += [classification_figures(run, name) for name in ingest.datasets(run)]
     pictures = [file for job in jobs for file in job.files("figures") if file.endswith(".png")]
     return Arguments(
-        inputs={"summaries": _summaries(run), "figures": pictures},
+        inputs=_summaries(run) | {"figures": pictures, "to_label": _to_label(run)},
         settings={"options": run.settings.tables},
         watch=[PACKAGE / "reporting" / "page.html"],
     )
 
 
-def _summary(run: Run, name: str) -> File:
-    is_segmentation = name.startswith("segmentation")
-    summarise = summarise_segmentation if is_segmentation else summarise_classification
-    return summarise(run, name)["summary"]
+def _score(run: Run, seed: int, network: str) -> File | None:
+    is_scored = splits.scored_parts(run)
+    return segmenters.score_segmenter(run, seed, network)["result"] if is_scored else None
 
 
-def _summaries(run: Run) -> list[File]:
-    return [_summary(run, _TABLES[task]) for task in run.settings.tasks]
+def _views(run: Run, networks: list[str]) -> list[File]:
+    return []
+
+
+def _samples(run: Run) -> File | None:
+    return None
+
+
+def _to_label(run: Run) -> File | None:
+    return None
+
+
+def _lists(run: Run) -> list[str]:
+    return []
+
+
+def _networks(run: Run, name: str) -> list[str]:
+    last = f"round{run.settings.rounds}"
+    if name == "evidence":
+        supervised = [each for each in segmenters.networks(run) if each.endswith("round0")]
+        return [*supervised, f"rgb/{last}", f"paper/{last}", f"rgbd/{last}"]
+    if name == "segmentation":
+        return segmenters.networks(run) + ["depth_teacher"] * splits.has_pool(run)
+    variants = [f"{arm}/round1" for arm in segmenters.variants(run)]
+    return ["rgb/round0", "rgbd/round1", *variants, "depth_teacher"]
+
+
+def _can_compare(run: Run) -> bool:
+    """Whether a student with the sensor is trained and scored."""
+    student = "rgbd/round1"
+    return student in segmenters.networks(run) and bool(_score(run, run.first_seed, student))
+
+
+def _summary(run: Run, name: str) -> dict[str, Any]:
+    is_classification = name in ("ablation", "classification_study")
+    job = (summarise_classification if is_classification else summarise_segmentation)(run, name)
+    return {"summary": job["summary"], "scores": job["scores"]}
+
+
+def _summaries(run: Run) -> dict[str, Any]:
+    found = [_summary(run, _TABLES[task]) for task in run.settings.tasks]
+    return {
+        "summaries": [each["summary"] for each in found],
+        "scores": [each["scores"] for each in found],
+    }
 
 
 def _segmentation_figures(run: Run) -> list[str]:
-    if splits.scored_parts(run):
-        return ["rounds", "confusion", "examples", "duplicates", "curves"]
-    return ["examples", "curves"]
+    is_scored = bool(splits.scored_parts(run))
+    has_both = any(name.startswith("rgbd") for name in segmenters.networks(run))
+    wanted = {
+        "rounds": is_scored,
+        "confusion": is_scored,
+        "examples": bool(_samples(run)),
+        "disputed": bool(_samples(run)) and has_both,
+        "duplicates": is_scored,
+        "curves": True,
+    }
+    return [name for name in wanted if wanted[name]]
 
 
 def _figures(folder: str, names: list[str]) -> list[str]:

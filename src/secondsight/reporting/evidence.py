@@ -11,7 +11,7 @@ from secondsight.settings.run import Tables
 
 _FEW_CLASSES = 6
 _TEACHER, _RGB, _PAPER, _OURS = "RGB teacher", "RGB self-training", "The paper's recipe", "Ours"
-_SUPERVISED = "Supervised, with sensor"
+_SUPERVISED = "Supervised + sensor"
 _PROTOCOL = "The supervised row alone has the sensor's measurements for its labelled frames."
 
 

@@ -91,10 +91,14 @@ def _width(columns: list[Column], stacked: bool, gap: int = _GAP) -> float:
     """In points, near enough to decide what fits."""
     total = 2.0 * gap * (len(columns) - 1)
     for column in columns:
-        lines = [line for text, _ in column.shown() for line in _lines(column, text, stacked)]
-        lines.append(column.short_title or column.title)
-        widest = max(sum(_WIDTHS.get(char, _DIGIT) for char in line) for line in lines)
-        total += widest * (1 if column.winner is None else 1.15)
+        lines = [
+            (line, bold) for text, bold in column.shown() for line in _lines(column, text, stacked)
+        ]
+        lines.append((column.short_title or column.title, False))
+        total += max(
+            sum(_WIDTHS.get(char, _DIGIT) for char in line) * (1.15 if bold else 1)
+            for line, bold in lines
+        )
     return total
 
 

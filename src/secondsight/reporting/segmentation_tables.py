@@ -24,7 +24,7 @@ def segmentation(summary: Summary, options: Tables) -> Table:
     table.notes += text.gaps(summary)
     if options.quote_papers and len(text.classes(summary)) == 13:
         figures = [quoted.BURNEL_MIOU.get(run) for run in _shown(summary)]
-        table.columns.append(Column("Paper (quoted)", figures))
+        table.columns.append(Column("Paper (quoted)", figures, short_title="(quoted)"))
         table.notes.append(
             "Quoted from Burnel et al., who train AdapNet++ on 795 labelled NYU frames."
         )

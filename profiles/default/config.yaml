@@ -1,8 +1,4 @@
-# Receipts beside the results decide what reruns (src/secondsight/pipeline/planner.py), so
-# Snakemake's own records and checksums are switched off.
-rerun-triggers: [mtime]
-drop-metadata: true
 rerun-incomplete: true
-# The planner's lock ends with its process. Snakemake's would need --unlock after a crash.
+# The workflow takes a lock that ends with its process. Snakemake's needs --unlock after a crash.
 nolock: true
 scheduler: greedy

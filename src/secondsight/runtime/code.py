@@ -1,75 +1,163 @@
-"""A digest of the code that a step can reach, blind to comments, docstrings and layout."""
+"""A digest of the code that a function can reach, blind to what cannot change a result.
+
+That is comments, docstrings, layout, the wording of messages, which module a definition lies in,
+and the definitions that nothing on the way names.
+"""
 
 import ast
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 from secondsight.runtime.files import digest
 
 PACKAGE = Path(__file__).parents[1]
-# These shape no result. Settings count by their values, which are part of every job.
-_UNCOUNTED = ("runtime.errors", "runtime.progress", "runtime.code", "settings", "workflow")
+_UNCOUNTED = ("secondsight.runtime.errors", "secondsight.runtime.progress")
+# Calls whose text is only ever shown to a person.
+_MESSAGES = {"print", "track", "reading", "refuse_if_any", "problems.append", "warnings.warn"}
 
 
 @cache
-def code_digest(module: str) -> str:
-    """Covers the module and every module of the package that it imports, at any depth."""
-    reached, waiting = {}, [module]
-    while waiting:
-        if (name := waiting.pop()) not in reached:
-            reached[name], imports = _summary(_source(name))
-            waiting += imports
-    return digest(reached)
+def code_digest(function: str) -> str:
+    """`function` is `module:name` inside the package."""
+    names, seen = [f"secondsight.{function.replace(':', '.')}"], set[str]()
+    reached = set()
+    while names:
+        if (name := names.pop()) not in seen and not name.startswith(_UNCOUNTED):
+            seen.add(name)
+            outlines, used = _look_up(name)
+            reached |= outlines
+            names += used
+    return digest(sorted(reached))
 
 
-def own_digest(*modules: str) -> str:
-    """Covers these modules, and nothing that they import."""
-    return digest([_summary(_source(module))[0] for module in modules])
-
-
+@cache
 def package_digest() -> str:
-    return digest([_summary(path)[0] for path in sorted(PACKAGE.rglob("*.py"))])
-
-
-def _source(module: str) -> Path:
-    return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
-
-
-@cache
-def _summary(path: Path) -> tuple[str, list[str]]:
-    imports: list[str] = []
-
-    def outline(node: Any) -> Any:
-        if isinstance(node, list):
-            return [outline(child) for child in node if not _is_docstring(child)]
-        if not isinstance(node, ast.AST):
-            return repr(node)
-        if isinstance(node, ast.ImportFrom):
-            imports.extend(
-                [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
-            )
-        elif isinstance(node, ast.Import):
-            imports.extend(name.name for name in node.names)
-        # Empty fields are left out, since each Python version adds some.
-        fields = [outline(value) for _, value in ast.iter_fields(node) if value not in (None, [])]
-        names = [name for name, value in ast.iter_fields(node) if value not in (None, [])]
-        return [type(node).__name__, names, fields]
-
-    return digest(outline(ast.parse(path.read_bytes()))), [
-        name
-        for name in imports
-        if name.startswith("secondsight.")
-        and not name.partition(".")[2].startswith(_UNCOUNTED)
-        and _source(name).exists()
-    ]
-
-
-def _is_docstring(node: Any) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return digest(
+        [_outline(ast.parse(path.read_bytes())) for path in sorted(PACKAGE.rglob("*.py"))]
+    )
 
 
 def forget() -> None:
     """Read the code anew, to see whether it was edited meanwhile."""
-    code_digest.cache_clear()
-    _summary.cache_clear()
+    for remembered in code_digest, _look_up, _read:
+        remembered.cache_clear()
+
+
+@cache
+def _look_up(dotted: str) -> tuple[set[str], list[str]]:
+    """The digests of what a dotted name stands for, and the dotted names that this uses."""
+    parts = dotted.split(".")
+    if parts[0] != "secondsight":
+        return {dotted}, []
+    length = next(n for n in range(len(parts), 0, -1) if _source(parts[:n]).exists())
+    name, rest = ".".join(parts[:length]), parts[length:]
+    module = _read(name)
+    # A module that is handed around whole may have any of its names used.
+    wanted = rest[:1] or [*module.definitions, *module.imports]
+    nodes = module.effects + [node for each in wanted for node in module.definitions[each]]
+    used = [".".join([origin, *rest[1:]]) for each in wanted for origin in module.imports[each]]
+    used += [f"{origin}.{each}" for origin in module.imports["*"] for each in wanted]
+    for first, *others in (chain for node in nodes for chain in _chains(node)):
+        if module.definitions[first] or module.imports[first] or module.imports["*"]:
+            used.append(".".join([name, first, *others]))
+    return {digest(_outline(node)) for node in nodes}, used
+
+
+class _Module:
+    def __init__(self, name: str) -> None:
+        path = _source(name.split("."))
+        tree = ast.parse(path.read_bytes())
+        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        self.imports = defaultdict[str, list[str]](list)
+        self.definitions = defaultdict[str, list[ast.stmt]](list)
+        self.effects: list[ast.stmt] = []
+        """What runs on import, and so counts for every name of the module."""
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                for each in node.names:
+                    whole = origin if each.name == "*" else f"{origin}.{each.name}"
+                    self.imports[each.asname or each.name].append(whole)
+            elif isinstance(node, ast.Import):
+                for each in node.names:
+                    bound = each.asname or each.name.partition(".")[0]
+                    self.imports[bound].append(each.name if each.asname else bound)
+        for node in filter(_counts, tree.body):
+            match node:
+                case (
+                    ast.FunctionDef(name=defined)
+                    | ast.ClassDef(name=defined)
+                    | ast.Assign(targets=[ast.Name(id=defined)])
+                    | ast.AnnAssign(target=ast.Name(id=defined))
+                ) if not self._registers(node):
+                    self.definitions[defined].append(node)
+                case _:
+                    self.effects.append(node)
+
+    def _registers(self, node: ast.stmt) -> bool:
+        """A decorator of our own may put a definition where it is used without being named."""
+        decorators = getattr(node, "decorator_list", [])
+        return any(
+            self.definitions[first] or any("secondsight" in each for each in self.imports[first])
+            for decorator in decorators
+            for first, *_ in _chains(getattr(decorator, "func", decorator))
+        )
+
+
+_read = cache(_Module)
+
+
+def _source(parts: list[str]) -> Path:
+    path = PACKAGE.joinpath(*parts[1:])
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+def _chains(node: ast.AST) -> Iterator[list[str]]:
+    """Each `a.b.c` that a node uses."""
+    root, attributes = node, list[str]()
+    while isinstance(root, ast.Attribute):
+        root, attributes = root.value, [root.attr, *attributes]
+    if isinstance(root, ast.Name):
+        yield [root.id, *attributes]
+        return
+    for _, value in _fields(root):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST):
+                yield from _chains(child)
+
+
+def _outline(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_outline(child) for child in node]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    return [type(node).__name__, {name: _outline(value) for name, value in _fields(node)}]
+
+
+def _fields(node: ast.AST) -> list[tuple[str, Any]]:
+    """Those that can change a result. Empty ones go too, since each Python version adds some."""
+    if isinstance(node, ast.Raise):
+        return []
+    fields = {
+        name: list(filter(_counts, value)) if isinstance(value, list) else value
+        for name, value in ast.iter_fields(node)
+    }
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in _MESSAGES:
+        is_to_file = any(keyword.arg == "file" for keyword in node.keywords)
+        if not is_to_file:
+            fields["args"] = [each for each in node.args if not _is_text(each)]
+    return [(name, value) for name, value in fields.items() if value not in (None, [])]
+
+
+def _counts(node: Any) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and _is_text(node.value)
+    return not is_docstring and not isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _is_text(node: ast.expr) -> bool:
+    is_literal = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return is_literal or isinstance(node, ast.JoinedStr)

@@ -11,8 +11,10 @@ from typing import Any
 from secondsight.runtime.code import code_digest
 from secondsight.runtime.files import digest, read_json, write_json
 from secondsight.workflow.contents import content_digest
+from secondsight.workflow.versions import version_of
 
 Files = dict[str, str | list[str]]
+MISSING = "it is missing"
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,6 @@ class Call:
     watch: list[str] = field(default_factory=list)
 
     @property
-    def module(self) -> str:
-        return f"secondsight.{self.function.partition(':')[0]}"
-
-    @property
     def name(self) -> str:
         return digest(self.files[0].as_posix())
 
@@ -40,26 +38,34 @@ class Call:
     def origin(self) -> dict[str, Any]:
         """Everything that the outputs follow from."""
         return {
-            "code": [self.function, code_digest(self.module)],
+            "code": code_digest(self.function),
             "settings": self.settings,
             "inputs": [content_digest(path) for path in paths_in(self.inputs)],
             "data": [content_digest(Path(path)) for path in self.watch],
         }
 
     def write_receipt(self, origin: dict[str, Any], files: list[Path]) -> None:
-        write_json(self._receipt, origin | {"outputs": [content_digest(path) for path in files]})
+        outputs = [content_digest(path) for path in files]
+        write_json(self._receipt, origin | {"version": self._version, "outputs": outputs})
 
     def outdated(self) -> str | None:
         """Why the outputs do not hold. None if they do."""
         if not all(path.exists() for path in self.files):
-            return "it is missing"
+            return MISSING
         try:
             receipt = read_json(self._receipt)
         except (OSError, ValueError):
             return "it has no receipt"
         now = self.origin() | {"outputs": [content_digest(path) for path in self.files]}
+        if self._version and receipt.get("version") == self._version:
+            del now["code"]
         changed = [key for key, value in now.items() if receipt.get(key) != value]
         return f"its {changed[0]} changed" if changed else None
+
+    @property
+    def _version(self) -> str | None:
+        version = version_of(self.function)
+        return f"{self.function} {version}" if version else None
 
     @property
     def _receipt(self) -> Path:

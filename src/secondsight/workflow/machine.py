@@ -1,55 +1,73 @@
-"""The cores, memory and GPUs that jobs may share, and what each kind of job asks for."""
+"""The cores, memory and GPUs that jobs may share, and what each job gets."""
 
+import math
 import os
-import shutil
-import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from secondsight.settings.segmentation import Segmentation
+from secondsight.workflow.cards import find_cards
+from secondsight.workflow.step import Job
 
 _CLUSTER_CORES = 8
+_CUDA_VERSION = "12.9"
 _ADAPNET_PIXELS_PER_CORE_SECOND = 165_000
 """Measured for SSMA and AdapNet++ steps on a CPU with bfloat16 units (docs/speed.md)."""
 
 
 class Machine:
     def __init__(self, workflow: Any, use_gpus: bool) -> None:
-        limits = workflow.global_resources
-        self.is_cluster = (workflow.non_local_exec and not workflow.dryrun) or workflow.remote_exec
-        self.cards: list[str] | None = None
-        self.cores, self.gpu = _CLUSTER_CORES, int(use_gpus)
+        asked = workflow.resource_settings
+        # The executor is not known until the Snakefile is read, but a cluster's needs --jobs.
+        self.is_cluster = asked.nodes is not None or workflow.remote_exec
+        self.use_gpus = use_gpus
+        self.cards = find_cards() if use_gpus and not self.is_cluster else []
+        self.gpu = int(use_gpus if self.is_cluster else bool(self.cards))
         if self.is_cluster:
+            self.cores = self.shares = _CLUSTER_CORES
+            if use_gpus:  # conda solves on the login node, which may have no driver
+                os.environ.setdefault("CONDA_OVERRIDE_CUDA", _CUDA_VERSION)
             return
-        self.cards = _cards() if use_gpus else []
-        self.gpu = min(1, len(self.cards))
-        # More threads than cores make torch several times slower, whatever --cores says.
-        self.cores = min(limits["_cores"].value or _usable_cores(), _usable_cores())
-        limits["_cores"] = self.cores
+        self.shares = asked.cores or _usable_cores()
+        self.cores = min(self.shares, _usable_cores())
+        limits = workflow.global_resources
         if "mem_mb" not in limits and "mem" not in limits:
-            limits["mem_mb"] = int(0.9 * _usable_memory() / 1e6)
+            workflow.register_resource("mem_mb", int(0.9 * _usable_memory() / 1e6))
         if self.cards and "gpu" not in limits:
-            limits["gpu"] = len(self.cards)
+            workflow.register_resource("gpu", len(self.cards))
 
     def threads(self, large: bool) -> int:
-        """Small jobs go faster side by side than spread over all cores."""
-        most = min(16, self.cores // max(1, len(self.cards or ())))
-        return max(1, most if large else min(most, 4, self.cores // 2))
+        """A rule's part of --cores. Small jobs go faster side by side than over all cores."""
+        most = min(16, self.cores // max(1, len(self.cards)))
+        cores = max(1, most if large else min(most, 4, self.cores // 2))
+        return cores * self.shares // self.cores
 
-    def slow_start_warning(self, segmentation: Segmentation, rounds: int, seeds: int) -> str | None:
-        if self.gpu or segmentation.network.frozen:
-            return None
-        schedules = [segmentation.supervised] * 3 + [segmentation.depth_teacher]
-        schedules += [segmentation.student] * (2 * rounds + 1)
-        images = seeds * sum(each.steps * each.batch_size for each in schedules)
-        pixels = images * segmentation.size[0] * segmentation.size[1]
-        hours = pixels / _ADAPNET_PIXELS_PER_CORE_SECOND / self.cores / 3600
-        return (
-            f"No GPU was found. Training these segmenters whole takes about {hours:,.1f} hours on "
-            f"{self.cores} cores. `--config preset=cpu` is made for a CPU."
-        )
+    def options(self, threads: int, gpu: bool) -> list[str]:
+        """The runner's options for a job that Snakemake has granted this much."""
+        options = []
+        if self.cores < self.shares:  # more threads than cores make torch several times slower
+            options += ["--threads", str(max(1, round(threads * self.cores / self.shares)))]
+        if self.cards or not self.use_gpus:
+            options += ["--cards", *(self.cards if gpu else ())]
+        return options
+
+
+def slow_start_warning(due: Iterable[Job], machine: Machine) -> str | None:
+    """A warning if whole networks are about to be trained on a CPU."""
+    pixels = 0
+    for job in due:
+        segmentation, schedule = job.run.settings.segmentation, job.call.settings.get("schedule")
+        if schedule and not segmentation.network.frozen:
+            pixels += schedule["steps"] * schedule["batch_size"] * math.prod(segmentation.size)
+    if machine.gpu or not pixels:
+        return None
+    hours = pixels / _ADAPNET_PIXELS_PER_CORE_SECOND / machine.cores / 3600
+    return (
+        f"No GPU was found. Training these segmenters whole takes about {hours:,.1f} hours on "
+        f"{machine.cores} cores. `--config preset=cpu` is made for a CPU."
+    )
 
 
 def _usable_cores() -> int:
@@ -68,13 +86,3 @@ def _container_limit(name: str) -> list[int]:
     path = Path("/sys/fs/cgroup", name)
     words = path.read_text().split() if path.exists() else ["max"]
     return [] if "max" in words else [int(word) for word in words]
-
-
-def _cards() -> list[str]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [card for card in visible.split(",") if card and card != "-1"]
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    return answer.stdout.split() if answer.returncode == 0 else []

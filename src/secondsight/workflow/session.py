@@ -18,8 +18,10 @@ from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, file_digest
 from secondsight.settings import params
 from secondsight.workflow import plan
-from secondsight.workflow.machine import Machine
-from secondsight.workflow.step import STEPS, File, Run
+from secondsight.workflow.closing import closing_words
+from secondsight.workflow.console import Console
+from secondsight.workflow.machine import Machine, slow_start_warning
+from secondsight.workflow.step import STEPS, File, Run, jobs_behind
 from secondsight.workflow.wiring import Freshness, Wiring
 
 _PARAMS = Path("params.yaml")
@@ -35,25 +37,32 @@ class Session:
         except UserError as error:
             stop(error)
         self._params_digest = file_digest(_PARAMS)
-        self._targets: set[Callable] = set()
+        self._targets: list[File] = []
         self.machine = Machine(workflow, use_gpus=self.run.settings.device == "auto")
         self.freshness = Freshness(workflow)
         self.runner = _runner(workflow)
+        self.console = None
+        if workflow.is_main_process and not _wants_snakemakes_account(workflow.output_settings):
+            self.console = Console(self.freshness.due, Path("logs", self.run.settings.preset))
 
     def steps(self) -> SimpleNamespace:
         """Each step that has been declared so far, ready for its rule."""
-        wired = {name: Wiring(step, self.run, self.freshness) for name, step in STEPS.items()}
+        wired = {
+            name: Wiring(step, self.run, self.freshness, self.machine)
+            for name, step in STEPS.items()
+        }
         return SimpleNamespace(**wired)
 
     def target(self, files: Callable[..., list[File]], *arguments: Any) -> Callable:
         """An input function for a rule that only names what to build."""
 
         def listed(_: Any) -> list[str]:
-            self._targets.add(files)
             try:
-                return list(map(str, files(self.run, *arguments)))
+                wanted = files(self.run, *arguments)
             except UserError as error:
                 stop(error)
+            self._targets += [file for file in wanted if file not in self._targets]
+            return list(map(str, wanted))
 
         return listed
 
@@ -66,18 +75,27 @@ class Session:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             stop(f"Another run is using {self.run.tree}. Wait for it to end, or stop it.")
+        if self.console:
+            self.console.start()
+        if warning := slow_start_warning(self.freshness.due, self.machine):
+            print(warning, file=sys.stderr)
 
     def failed(self) -> None:
-        pass
+        if self.console:
+            self.console.stop()
 
     def succeeded(self) -> None:
+        if self.console:
+            self.console.stop()
+        if set(self._targets) >= set(plan.everything(self.run)):
+            self._commit()
+        for paragraph in closing_words(self.run, self._targets):
+            print(paragraph, flush=True)
+
+    def _commit(self) -> None:
         """If the whole default run now holds, tell DVC, so that `dvc status` agrees."""
-        if plan.everything not in self._targets:
-            return
         code.forget()
-        jobs = {
-            job for file in plan.everything(self.run) for job in (file.job, *file.job.ancestors())
-        }
+        jobs = jobs_behind(plan.everything(self.run))
         if file_digest(_PARAMS) != self._params_digest or any(job.call.outdated() for job in jobs):
             stop("The code, settings or data changed during the run. Run the same command again.")
         dvc = shutil.which("dvc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
@@ -92,6 +110,10 @@ def stop(message: object) -> NoReturn:
     """End with the message alone; Snakemake would wrap an exception in a traceback."""
     print(f"Error: {message}", file=sys.stderr, flush=True)
     os._exit(1)
+
+
+def _wants_snakemakes_account(asked: Any) -> bool:
+    return bool(asked.dryrun or asked.printshellcmds or asked.verbose or asked.quiet)
 
 
 def _runner(workflow: Any) -> str:

@@ -1,7 +1,7 @@
 """The words that the plan is written in: a run, its steps, and their jobs."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,8 @@ class Arguments:
     """Values that cannot change the result, such as which mirror serves a checked file."""
     watch: Sequence[Path | str] = ()
     """Files and folders, users' or other jobs', that count for the result but are not passed."""
+    overdue: str | None = None
+    """A reason to run that no receipt can see."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +123,7 @@ class Job:
 
     def ancestors(self) -> set["Job"]:
         """Every job whose outputs this one reads, directly or not."""
-        found, waiting = set[Job](), [self]
-        while waiting:
-            new = {file.job for file in waiting.pop().inputs} - found
-            found |= new
-            waiting += new
-        return found
+        return jobs_behind(self.inputs)
 
     @cached_property
     def call(self) -> Call:
@@ -159,6 +156,16 @@ def step(
         return STEPS[plan.__name__]
 
     return declare
+
+
+def jobs_behind(files: Iterable[File]) -> set[Job]:
+    """The jobs that write these files, and all that those follow from."""
+    found, waiting = set[Job](), [file.job for file in files]
+    while waiting:
+        if (job := waiting.pop()) not in found:
+            found.add(job)
+            waiting += [file.job for file in job.inputs]
+    return found
 
 
 def _flat(files: Any) -> Iterator[Any]:

@@ -1,12 +1,13 @@
 """Tell Snakemake what the plan and the receipts say, in terms that any Snakefile may use.
 
 Snakemake compares file times, and receipts compare contents. So a job whose receipt holds takes
-as `ancient` each input that merely looks newer, and an outdated job takes a file that has just
-been written.
+as `ancient` each input that merely looks newer, and an outdated job depends on a file that has
+just been written.
 """
 
 import json
 import os
+import shlex
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -20,9 +21,11 @@ from snakemake.ioflags import update
 from snakemake.logging import logger
 
 from secondsight.runtime.files import write_json
+from secondsight.workflow.call import MISSING
+from secondsight.workflow.machine import Machine
 from secondsight.workflow.step import Job, Run, Step
 
-OUTDATED = Path(".snakemake/receipt-is-outdated")
+JUST_WRITTEN = Path(".snakemake/outdated-receipt")
 _FORCED = "SECONDSIGHT_FORCED"
 
 
@@ -31,9 +34,10 @@ class Freshness:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        self.reason = cache(self._reason)
+        self.due: set[Job] = set()
+        self.must_run = cache(self._must_run)
         if workflow.is_main_process:
-            write_json(OUTDATED, time.time_ns())  # new content, since Snakemake compares that too
+            write_json(JUST_WRITTEN, time.time_ns())  # Snakemake compares small files' bytes too
             # A cluster's job is always started with --force, so it inherits what the user asked.
             os.environ[_FORCED] = json.dumps(_forced_names(workflow.dag_settings))
         self._forced = set(json.loads(os.environ.get(_FORCED, "[]")))
@@ -46,24 +50,40 @@ class Freshness:
         )
 
     def inputs(self, job: Job) -> list[str]:
-        made_by_rules = {str(file) for rule in self.workflow.rules for file in rule.output}
-        files = [*map(str, job.inputs), *(path for path in job.call.watch if path in made_by_rules)]
-        if not self.workflow.is_main_process:
-            return [ancient(file) for file in files]  # the process that submitted it has decided
-        written = [path.lstat().st_mtime for path in job.call.files if path.exists()]
-        if self.reason(job):
-            if written and min(written) >= OUTDATED.stat().st_mtime:  # dated in the future
-                os.utime(next(filter(Path.exists, job.call.files)), (1, 1))
-            return [*files, str(OUTDATED)]
-        return [*map(ancient, files), ancient(str(OUTDATED))]
+        own = [*dict.fromkeys(map(str, job.inputs))]
+        users = [path for path in job.call.watch if path in self._outputs and path not in own]
+        if not self.workflow.is_main_process:  # the process that submitted the job has decided
+            return [ancient(path) for path in own + users]
+        if self.must_run(job):
+            self.due.add(job)
+            for path in filter(Path.exists, job.call.files):
+                if _modified(path) >= _modified(JUST_WRITTEN):  # dated in the future
+                    os.utime(path, (1, 1))
+            return [*own, *users, str(JUST_WRITTEN)]
+        # The others stay plain, so that a rerun of a user's rule is passed on as usual.
+        oldest = min(map(_modified, job.call.files + self._benchmarks(job)))
+        return [
+            ancient(path) if _modified(Path(path)) > oldest else path
+            for path in (*own, *users, str(JUST_WRITTEN))
+        ]
 
-    def _reason(self, job: Job) -> str | None:
-        if self.is_forced(job) or any(self.reason(file.job) for file in job.inputs):
-            return "it follows from a job that runs"
-        reason = job.call.outdated()
-        if reason and reason != "it is missing":
+    def _must_run(self, job: Job) -> bool:
+        if self.is_forced(job) or any(self.must_run(file.job) for file in job.inputs):
+            return True
+        reason = job.call.outdated() or job.arguments.overdue
+        if reason and reason != MISSING:
             logger.info(f"{job.call.files[0]} is out of date: {reason}.")
-        return reason
+        return bool(reason)
+
+    def _benchmarks(self, job: Job) -> list[Path]:
+        """Snakemake counts a benchmark among the outputs whose times it compares."""
+        patterns = [rule.benchmark for rule in self.workflow.rules if rule.name == job.step.name]
+        paths = [Path(str(each).format(**job.wildcards)) for each in patterns if each]
+        return [path for path in paths if path.exists()]
+
+    @cached_property
+    def _outputs(self) -> set[str]:
+        return {str(file) for rule in self.workflow.rules for file in rule.output}
 
 
 @dataclass
@@ -73,28 +93,33 @@ class Wiring:
     step: Step
     run: Run
     freshness: Freshness
+    machine: Machine
 
     @property
     def input(self) -> Callable[[Any], list[str]]:
         return lambda wildcards: self.freshness.inputs(self._job(wildcards))
 
-    @cached_property
+    @property
     def output(self) -> dict[str, Any]:
         """Flagged so that Snakemake leaves the old files until the new ones replace them."""
         return {name: update(paths) for name, paths in self.step.outputs(self.run).items()}
 
     @property
-    def call(self) -> Callable[[Any, Any], str]:
-        """The function's name, and its arguments as a here-document."""
+    def call(self) -> Callable[[Any, int, Any], str]:
+        """The function's name and the runner's options, with the arguments as a here-document."""
 
-        # Snakemake keeps no record of a param that takes `output`, which leaves it to the receipt.
-        def written_out(wildcards: Any, output: Any) -> str:
+        # Snakemake keeps no record of a param that takes `threads`, which leaves it to the receipt.
+        def written_out(wildcards: Any, threads: int, resources: Any) -> str:
             job = self._job(wildcards)
             arguments = {key: value for key, value in asdict(job.call).items() if value}
-            function = arguments.pop("function")
+            words = [
+                arguments.pop("function"),
+                *self.machine.options(threads, resources.get("gpu")),
+            ]
+            if self.freshness.is_forced(job) or job.arguments.overdue:
+                words.append("--force")
             text = yaml.safe_dump(arguments, default_flow_style=None, sort_keys=False, width=100)
-            force = " --force" if self.freshness.is_forced(job) else ""
-            return f"{function}{force} <<'END'\n{text}END"
+            return f"{shlex.join(words)} <<'END'\n{text}END"
 
         return written_out
 
@@ -102,9 +127,16 @@ class Wiring:
         return self.step(self.run, **dict(wildcards.items()))
 
 
+def _modified(path: Path) -> float:
+    """The latest of the times that Snakemake may take for a file, a link or a folder."""
+    candidates = (path, path.resolve(), path / ".snakemake_timestamp")
+    return max((each.lstat().st_mtime for each in candidates if os.path.lexists(each)), default=0)
+
+
 def _forced_names(asked: Any) -> list[str]:
     if asked is None:
         return []
+    if asked.forceall:
+        return ["*"]
     targets = asked.targets if asked.forcetargets else ()
-    names = [os.path.normpath(name) for name in (*asked.forcerun, *targets)]
-    return ["*"] if asked.forceall else names
+    return [os.path.relpath(name) for name in (*asked.forcerun, *targets)]

@@ -3,6 +3,7 @@
 from secondsight.runtime.errors import UserError
 from secondsight.settings.run import Task
 from secondsight.workflow.plan import classifiers, ingest, reporting, segmenters
+from secondsight.workflow.step import STEPS as STEPS
 from secondsight.workflow.step import File, Run
 
 

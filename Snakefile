@@ -58,7 +58,7 @@ onstart:
 
 
 onerror:
-    session.failed()
+    session.finish()
 
 
 onsuccess:

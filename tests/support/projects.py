@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -47,7 +50,7 @@ class Project:
         """A copy of this repository's workflow and code, with no git or DVC repository."""
         path.mkdir(parents=True, exist_ok=True)
         for name in "src", "workflow", "profiles":
-            shutil.copytree(ROOT / name, path / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / name, path / name)
         for name in "Snakefile", "params.yaml", "dvc.yaml", ".dvcignore", ".gitignore":
             shutil.copy(ROOT / name, path)
         return cls(path)
@@ -82,6 +85,32 @@ class Project:
     def snakemake(self, *arguments, **options):
         return self.run("snakemake", *arguments, "--cores", "2", **options)
 
+    @contextmanager
+    def running(self, *arguments):
+        """Snakemake in the background, in a process group that is killed when the block ends."""
+        process = subprocess.Popen(
+            ["snakemake", *arguments, "--cores", "2"],
+            cwd=self.path,
+            env=ENVIRONMENT | {"SECONDSIGHT_CHECKPOINT_SECONDS": "0"},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            # A shell's background jobs ignore Ctrl-C, and would hand that on.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def wait_for(self, pattern):
+        deadline = time.monotonic() + 300
+        while not list(self.path.glob(pattern)):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
     def jobs(self, *arguments, tool=None):
         """The jobs that computed something, by their logs' names, such as `table/ablation`."""
         shutil.rmtree(self.path / "logs", ignore_errors=True)
@@ -98,7 +127,7 @@ class Project:
         counts = {
             words[0]: int(words[1]) for words in lines if len(words) == 2 and words[1].isdigit()
         }
-        return {rule: count for rule, count in counts.items() if rule not in ("all", "total")}
+        return {rule: count for rule, count in counts.items() if rule not in ("all", "total", "jobid:")}
 
     def contents(self, pattern):
         found = {

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from support.projects import TINY, Project
 
@@ -19,3 +22,19 @@ def built(tmp_path_factory):
 @pytest.fixture
 def project(built, tmp_path):
     return built.copy(tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def built_toy(tmp_path_factory):
+    """The real engine around three steps that take no time."""
+    project = Project.checkout(tmp_path_factory.mktemp("toy") / "it's a toy")
+    shutil.copy(Path(__file__).parent / "toy/Snakefile", project.path)
+    shutil.copy(Path(__file__).parent / "toy/toy.py", project.path / "src/secondsight")
+    (project.path / "draft.txt").write_text("a b")
+    project.output = project.snakemake()
+    return project
+
+
+@pytest.fixture
+def toy(built_toy, tmp_path):
+    return built_toy.copy(tmp_path / "copy")

@@ -15,7 +15,9 @@ from typing import Any
 from secondsight.runtime.files import digest
 
 PACKAGE = Path(__file__).parents[1]
-_UNCOUNTED = ("secondsight.runtime.errors", "secondsight.runtime.progress")
+_UNCOUNTED = tuple(
+    f"secondsight.{name}" for name in ("runtime.errors", "runtime.progress", "__version__")
+)
 # Calls whose text is only ever shown to a person.
 _MESSAGES = {"print", "track", "reading", "refuse_if_any", "problems.append", "warnings.warn"}
 

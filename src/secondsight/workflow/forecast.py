@@ -24,7 +24,7 @@ class Forecast:
         self.seconds[rule].append(seconds)
 
     def left(self, running: list[tuple[str, float, float]]) -> float | None:
-        """`running` has each such job's rule, its seconds so far, and the share that it has done."""
+        """`running` has each such job's rule, its seconds so far, and the share that is done."""
         paced = {rule: [spent / share] for rule, spent, share in running if share}
         known = {
             rule: fmean(times)
@@ -40,9 +40,8 @@ class Forecast:
         expected = dict.fromkeys(self.waiting, usual) | expected | known
         work = sum(expected[rule] * count for rule, count in self.waiting.items())
         for rule, spent, share in running:
-            work += (
-                (spent / share if share else max(spent, expected[rule])) - spent - expected[rule]
-            )
+            whole = spent / share if share else max(spent, expected[rule])
+            work += whole - spent - expected[rule]
         busy = sum(map(sum, self.seconds.values())) + sum(spent for _, spent, _ in running)
         side_by_side = max(1, busy / (time.monotonic() - self.started))
         return work / side_by_side

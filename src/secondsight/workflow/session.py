@@ -21,6 +21,7 @@ from secondsight.workflow import plan
 from secondsight.workflow.closing import closing_words
 from secondsight.workflow.console import Console
 from secondsight.workflow.machine import Machine, slow_start_warning
+from secondsight.workflow.spares import keep_spares, put_back
 from secondsight.workflow.step import STEPS, File, Run, jobs_behind
 from secondsight.workflow.wiring import Freshness, Wiring
 
@@ -38,6 +39,7 @@ class Session:
             stop(error)
         self._params_digest = file_digest(_PARAMS)
         self._targets: list[File] = []
+        self._spares = CACHE / "spares" / self.run.settings.preset
         self.machine = Machine(workflow, use_gpus=self.run.settings.device == "auto")
         self.freshness = Freshness(workflow)
         self.runner = _runner(workflow)
@@ -75,18 +77,23 @@ class Session:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             stop(f"Another run is using {self.run.tree}. Wait for it to end, or stop it.")
+        if self.machine.is_cluster:
+            keep_spares(
+                (path for job in self.freshness.due for path in job.call.files), self._spares
+            )
         if self.console:
             self.console.start()
         if warning := slow_start_warning(self.freshness.due, self.machine):
             print(warning, file=sys.stderr)
 
-    def failed(self) -> None:
+    def finish(self) -> None:
+        """After the last job, however the run went."""
+        put_back(self._spares)
         if self.console:
             self.console.stop()
 
     def succeeded(self) -> None:
-        if self.console:
-            self.console.stop()
+        self.finish()
         if set(self._targets) >= set(plan.everything(self.run)):
             self._commit()
         for paragraph in closing_words(self.run, self._targets):

@@ -38,9 +38,6 @@ class Freshness:
         self.must_run = cache(self._must_run)
         if workflow.is_main_process:
             write_json(JUST_WRITTEN, time.time_ns())  # Snakemake compares small files' bytes too
-            # A cluster's job is always started with --force, so it inherits what the user asked.
-            os.environ[_FORCED] = json.dumps(_forced_names(workflow.dag_settings))
-        self._forced = set(json.loads(os.environ.get(_FORCED, "[]")))
 
     def is_forced(self, job: Job) -> bool:
         """Whether -f, -F or -R name this job, or one that it follows from."""
@@ -80,6 +77,13 @@ class Freshness:
         patterns = [rule.benchmark for rule in self.workflow.rules if rule.name == job.step.name]
         paths = [Path(str(each).format(**job.wildcards)) for each in patterns if each]
         return [path for path in paths if path.exists()]
+
+    @cached_property
+    def _forced(self) -> set[str]:
+        # A cluster's job is always started with --force, so it inherits what the user asked for.
+        if self.workflow.is_main_process:
+            os.environ[_FORCED] = json.dumps(_forced_names(self.workflow.dag_settings))
+        return set(json.loads(os.environ.get(_FORCED, "[]")))
 
     @cached_property
     def _outputs(self) -> set[str]:
@@ -134,8 +138,6 @@ def _modified(path: Path) -> float:
 
 
 def _forced_names(asked: Any) -> list[str]:
-    if asked is None:
-        return []
     if asked.forceall:
         return ["*"]
     targets = asked.targets if asked.forcetargets else ()

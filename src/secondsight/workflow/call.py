@@ -15,6 +15,9 @@ from secondsight.workflow.versions import version_of
 
 Files = dict[str, str | list[str]]
 MISSING = "it is missing"
+RUNNER = "secondsight.workflow.runner"
+NOTE, ERROR = "Note: ", "Error: "
+"""These mark the lines of a job's log that the console shows."""
 
 
 @dataclass(frozen=True)

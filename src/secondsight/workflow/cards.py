@@ -1,31 +1,15 @@
-"""Find this machine's GPUs without torch, and share them out among jobs."""
+"""Share this machine's GPUs out among the jobs that run side by side."""
 
 import os
-import shutil
 import socket
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from secondsight.runtime.files import CACHE, digest
-
-
-def find_cards() -> list[str]:
-    """NVIDIA's cards, as CUDA_VISIBLE_DEVICES names them."""
-    if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        answer = subprocess.run(query, capture_output=True, text=True)
-        cards = answer.stdout.split() if answer.returncode == 0 else []
-    else:
-        cards = [str(place) for place, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
-    if cards and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [card for card in visible.split(",") if card and card != "-1"]
-    return cards
 
 
 @contextmanager

@@ -5,6 +5,7 @@ Snakemake's own account still goes to its log file, and to the screen with -p, -
 
 import logging
 import re
+import shutil
 import sys
 import threading
 import time
@@ -14,9 +15,8 @@ from pathlib import Path
 
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
-from tqdm import tqdm
 
-from secondsight.workflow import runner
+from secondsight.workflow.call import ERROR, NOTE, RUNNER
 from secondsight.workflow.forecast import Forecast, in_words
 from secondsight.workflow.step import STEPS, Job
 
@@ -51,7 +51,6 @@ class Console(logging.Filter):
         self.said: set[str] = set()
         self.forecast: Forecast | None = None
         self.ended = threading.Event()
-        self.line = tqdm(disable=True)
         for handler in logger.handlers:
             is_stream = isinstance(handler, logging.StreamHandler)
             if is_stream and not isinstance(handler, logging.FileHandler):
@@ -59,14 +58,13 @@ class Console(logging.Filter):
 
     def start(self) -> None:
         self.forecast = Forecast(self.counts, self.due, self.logs)
-        self.line = tqdm(bar_format="{desc}", dynamic_ncols=True, leave=False, disable=None)
         threading.Thread(target=self._keep_showing, daemon=True).start()
 
     def stop(self) -> None:
         self.ended.set()
-        self.line.close()
+        _show()
         for message in dict.fromkeys(self.errors.values()):
-            print(f"\n{message}", file=sys.stderr)
+            _show(f"\n{message}\n")
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, facts = getattr(record, "event", None), vars(record)
@@ -84,26 +82,26 @@ class Console(logging.Filter):
         if record.levelno <= logging.INFO:
             return event is None and self.forecast is None
         text = str(record.msg)
-        shown = not text.startswith(_BOOKKEEPING) and runner.__name__ not in text
+        shown = not text.startswith(_BOOKKEEPING) and RUNNER not in text
         if shown:
-            self.line.clear()
+            _show()
         return shown
 
     def _finished(self, job: _Running | None) -> None:
         if job and self.forecast:
             self.forecast.finished(job.rule, time.monotonic() - job.started)
-            for note in re.findall(f"^{runner.NOTE}(.*)", job.text(), re.MULTILINE):
+            for note in re.findall(f"^{NOTE}(.*)", job.text(), re.MULTILINE):
                 if note not in self.said:
                     self.said.add(note)
-                    tqdm.write(note, sys.stderr)
+                    _show(f"{note}\n")
 
     def _explain(self, number: int) -> bool:
         """Keep a failed job's own message for the end. False if it left none, as when killed."""
         if job := self.running.pop(number, None):
-            _, mark, message = job.text().partition(f"\n{runner.ERROR}")
+            _, mark, message = job.text().partition(f"\n{ERROR}")
             if mark:
-                self.errors[number] = f"{runner.ERROR}{message.strip()}"
-                tqdm.write(f"{job.label} failed. Its log is {job.log}.", sys.stderr)
+                self.errors[number] = f"{ERROR}{message.strip()}"
+                _show(f"{job.label} failed. Its log is {job.log}.\n")
         return number in self.errors
 
     def _keep_showing(self) -> None:
@@ -111,11 +109,11 @@ class Console(logging.Filter):
         while not self.ended.wait(1):
             if not self.running:
                 continue
-            if not self.line.disable:
-                self.line.set_description_str(self._status())
+            if sys.stderr.isatty():
+                _show(self._status()[: shutil.get_terminal_size().columns - 1])
             elif (now := time.monotonic()) >= due:  # in a file, ever more seldom
                 due = now + max(30, (now - started) / 4)
-                print(self._status(), file=sys.stderr, flush=True)
+                _show(f"{self._status()}\n")
 
     def _status(self) -> str:
         assert self.forecast
@@ -125,3 +123,8 @@ class Console(logging.Filter):
         done = f"{self.forecast.done} of {sum(self.counts.values())} jobs done"
         names = ", ".join(job.label + f" {share:.0%}" * bool(share) for job, share in jobs[:3])
         return f"{done}{f', {in_words(left)} left' if left else ''}: {names}"
+
+
+def _show(text: str = "") -> None:
+    """On a terminal, this takes the place of the status line."""
+    print("\r\033[K" * sys.stderr.isatty() + text, end="", file=sys.stderr, flush=True)

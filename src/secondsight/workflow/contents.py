@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from secondsight.runtime.errors import reading
 from secondsight.runtime.files import (
     CACHE,
     digest,
@@ -20,7 +21,7 @@ def content_digest(path: Path) -> str | None:
     if not path.exists():
         return None
     if path.is_file() and path.stat().st_size < _WORTH_REMEMBERING:
-        return file_digest(path)
+        return _read(path)
     memo = CACHE / "digests" / f"{digest(str(path))}.json"
     before, now = {}, dict[str, list]()
     with suppress(OSError, ValueError):
@@ -30,8 +31,13 @@ def content_digest(path: Path) -> str | None:
         # The change time catches an edit that puts the modification time back.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
         known_stamp, known = before.get(name, (None, None))
-        now[name] = [stamp, known if known_stamp == stamp else file_digest(file)]
+        now[name] = [stamp, known if known_stamp == stamp else _read(file)]
     if now != before:
         with suppress(OSError):
             write_json(memo, now)
     return now["."][1] if path.is_file() else digest({name: each[1] for name, each in now.items()})
+
+
+def _read(path: Path) -> str:
+    with reading(path, OSError):
+        return file_digest(path)

@@ -2,13 +2,14 @@
 
 import math
 import os
+import shutil
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from secondsight.workflow.cards import find_cards
 from secondsight.workflow.step import Job
 
 _CLUSTER_CORES = 8
@@ -23,7 +24,7 @@ class Machine:
         # The executor is not known until the Snakefile is read, but a cluster's needs --jobs.
         self.is_cluster = asked.nodes is not None or workflow.remote_exec
         self.use_gpus = use_gpus
-        self.cards = find_cards() if use_gpus and not self.is_cluster else []
+        self.cards = _cards() if use_gpus and not self.is_cluster else []
         self.gpu = int(use_gpus if self.is_cluster else bool(self.cards))
         if self.is_cluster:
             self.cores = self.shares = _CLUSTER_CORES
@@ -68,6 +69,19 @@ def slow_start_warning(due: Iterable[Job], machine: Machine) -> str | None:
         f"No GPU was found. Training these segmenters whole takes about {hours:,.1f} hours on "
         f"{machine.cores} cores. `--config preset=cpu` is made for a CPU."
     )
+
+
+def _cards() -> list[str]:
+    """NVIDIA's cards, as CUDA_VISIBLE_DEVICES names them."""
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        answer = subprocess.run(query, capture_output=True, text=True)
+        cards = answer.stdout.split() if answer.returncode == 0 else []
+    else:
+        cards = [str(place) for place, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
+    if cards and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [card for card in visible.split(",") if card and card != "-1"]
+    return cards
 
 
 def _usable_cores() -> int:

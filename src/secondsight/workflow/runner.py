@@ -19,14 +19,12 @@ from pydantic import validate_call
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, digest, replacing
 from secondsight.runtime.startup import spare_the_collector
-from secondsight.workflow.call import Call, paths_in
+from secondsight.workflow.call import ERROR, NOTE, Call, paths_in
 from secondsight.workflow.cards import on_a_card
 
 if TYPE_CHECKING:
     from secondsight.workflow.step import File, Job
 
-NOTE, ERROR = "Note: ", "Error: "
-"""These mark the lines of a log that the console shows."""
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 

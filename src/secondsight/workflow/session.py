@@ -9,21 +9,21 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 from snakemake.logging import logger
 
 from secondsight.runtime import code
-from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, file_digest
 from secondsight.settings import params
 from secondsight.workflow import plan
+from secondsight.workflow.call import RUNNER
 from secondsight.workflow.closing import closing_words
 from secondsight.workflow.console import Console
 from secondsight.workflow.machine import Machine, slow_start_warning
 from secondsight.workflow.spares import keep_spares, put_back
 from secondsight.workflow.step import STEPS, File, Run, jobs_behind
-from secondsight.workflow.wiring import Freshness, Wiring
+from secondsight.workflow.wiring import Freshness, Wiring, stop, stopping_on_user_errors
 
 _PARAMS = Path("params.yaml")
 _CODE = Path(".snakemake/code")
@@ -32,11 +32,9 @@ _CODE = Path(".snakemake/code")
 class Session:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self.workflow, self.config = workflow, config
-        try:
+        with stopping_on_user_errors():
             self.run = Run(params.load(_PARAMS, config))
             plan.check(self.run)
-        except UserError as error:
-            stop(error)
         self._params_digest = file_digest(_PARAMS)
         self._targets: list[File] = []
         self._spares = CACHE / "spares" / self.run.settings.preset
@@ -59,10 +57,8 @@ class Session:
         """An input function for a rule that only names what to build."""
 
         def listed(_: Any) -> list[str]:
-            try:
+            with stopping_on_user_errors():
                 wanted = files(self.run, *arguments)
-            except UserError as error:
-                stop(error)
             self._targets += [file for file in wanted if file not in self._targets]
             return list(map(str, wanted))
 
@@ -113,12 +109,6 @@ class Session:
                 logger.warning("The results are complete, but `dvc commit` could not record them.")
 
 
-def stop(message: object) -> NoReturn:
-    """End with the message alone; Snakemake would wrap an exception in a traceback."""
-    print(f"Error: {message}", file=sys.stderr, flush=True)
-    os._exit(1)
-
-
 def _wants_snakemakes_account(asked: Any) -> bool:
     return bool(asked.dryrun or asked.printshellcmds or asked.verbose or asked.quiet)
 
@@ -137,4 +127,4 @@ def _runner(workflow: Any) -> str:
         link.unlink(missing_ok=True)
         link.symlink_to(code.PACKAGE.resolve())
     python = "python" if uses_conda else shlex.quote(sys.executable)
-    return f"PYTHONPATH={_CODE} {python} -uP -m secondsight.workflow.runner"
+    return f"PYTHONPATH={_CODE} {python} -uP -m {RUNNER}"

@@ -8,18 +8,21 @@ just been written.
 import json
 import os
 import shlex
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 from snakemake.io import ancient
 from snakemake.ioflags import update
 from snakemake.logging import logger
 
+from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import write_json
 from secondsight.workflow.call import MISSING
 from secondsight.workflow.machine import Machine
@@ -101,7 +104,11 @@ class Wiring:
 
     @property
     def input(self) -> Callable[[Any], list[str]]:
-        return lambda wildcards: self.freshness.inputs(self._job(wildcards))
+        def listed(wildcards: Any) -> list[str]:
+            with stopping_on_user_errors():
+                return self.freshness.inputs(self._job(wildcards))
+
+        return listed
 
     @property
     def output(self) -> dict[str, Any]:
@@ -129,6 +136,20 @@ class Wiring:
 
     def _job(self, wildcards: Any) -> Job:
         return self.step(self.run, **dict(wildcards.items()))
+
+
+def stop(message: object) -> NoReturn:
+    """End with the message alone; Snakemake would wrap an exception in a traceback."""
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+@contextmanager
+def stopping_on_user_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        stop(error)
 
 
 def _modified(path: Path) -> float:

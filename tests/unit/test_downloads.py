@@ -55,7 +55,7 @@ def test_the_labelled_file_is_read_upright_and_mapped(here, classes):
     )
     nyu.ingest(*inputs, classes, (120, 160), "test", here / "test.h5")
     store, view = Store(here / "test.h5"), Room(3).view(COLOUR)
-    assert [(item["name"], item["scene"]) for item in store.items] == [
+    assert [(item["name"], item["group"]) for item in store.items] == [
         ("0001", "room_0000"),
         ("0004", "room_0003"),
     ]

@@ -10,7 +10,7 @@ from PIL import Image
 from support.data import class_folder, pixels, save, segmentation_folder, zip64
 
 from secondsight.classification.split import divide, split
-from secondsight.data.sources import class_folders, folders
+from secondsight.data.sources import class_archives, class_folders, folders
 from secondsight.data.sources.catalogue import IMAGE_SETS
 from secondsight.data.sources.synthetic.archives import write_tar
 from secondsight.data.sources.synthetic.textures import class_images
@@ -19,10 +19,13 @@ from secondsight.io import images
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import read_json
 from secondsight.segmentation.roles import hold_out
+from secondsight.settings.data import SegmentationData
 
 
 def ingest(folder, modality="depth"):
-    folders.ingest(folder, "train", (42, 56), modality, None, folder / "train.h5")
+    folders.ingest(
+        SegmentationData(folder=folder, modality=modality), "train", (42, 56), folder / "train.h5"
+    )
     return Store(folder / "train.h5")
 
 
@@ -173,7 +176,7 @@ def test_a_ready_made_split_is_kept_without_its_leaks(tmp_path):
 
 def ingest_archive(path, name, official=False, lists=None):
     mark = path.with_name(f"{path.name}.verified")
-    class_folders.ingest_archive(
+    class_archives.ingest_archive(
         mark, IMAGE_SETS[name], 32, official, path.with_name("set.h5"), lists
     )
     return Store(path.with_name("set.h5")).items
@@ -238,5 +241,4 @@ def test_a_palette_mask_of_one_colour_keeps_its_index(tmp_path, index):
 def test_parts_with_other_names_are_not_taken_for_classes(tmp_path):
     for part in "training", "testing":
         class_folder(tmp_path / part, 1)
-    with pytest.raises(UserError, match="testing, training"):
-        class_folders.classify_files(tmp_path, [])
+    assert len({entry.label for entry in class_folders.ClassSet(tmp_path, []).entries}) == 6

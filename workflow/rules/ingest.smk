@@ -216,3 +216,28 @@ rule ingest_class_folder:
         call=steps.ingest_class_folder.call,
     shell:
         RUN
+
+
+rule ingest_class_pool:
+    """Read a classifier's unlabelled images."""
+    input:
+        steps.ingest_class_pool.input,
+    output:
+        **steps.ingest_class_pool.output,
+    log:
+        f"{LOGS}/ingest_class_pool/{{dataset}}.log",
+    benchmark:
+        f"{LOGS}/ingest_class_pool/{{dataset}}.tsv"
+    wildcard_constraints:
+        dataset=only(name for name, each in ingest.datasets(run).items() if each.unlabelled),
+    conda:
+        ENVIRONMENT
+    priority: FIRST_IN_LINE
+    threads: machine.threads(large=False)
+    resources:
+        mem_mb=2000,
+        runtime=120,
+    params:
+        call=steps.ingest_class_pool.call,
+    shell:
+        RUN

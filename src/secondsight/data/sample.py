@@ -1,9 +1,10 @@
 """An image with its sensor's readings and its labels: first as files, and then as arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -34,6 +35,10 @@ class Sample:
     @property
     def size(self) -> Size:
         return self.rgb.shape[0], self.rgb.shape[1]
+
+    @property
+    def has_data(self) -> bool:
+        return self.valid is None or bool(self.valid.any())
 
     def resized(self, size: Size, modality: str = "depth") -> dict[str, np.ndarray]:
         """`rgb`, and any `sensor` and `labels`, as a store holds them."""
@@ -96,37 +101,61 @@ class Entry:
     """What a split must keep together."""
     part: str | None = None
 
-    @contextmanager
-    def open(self, reading: Reading) -> Iterator["RasterStack"]:
-        with ExitStack() as held:
-            yield RasterStack(self, reading, lambda raster: held.enter_context(closing(raster)))
+    def open(self, reading: Reading) -> "RasterStack":
+        return RasterStack(reading, self.image, self.sensor, self.labels, self.name, self.group)
 
 
 class RasterStack:
-    """An entry's open files, read whole or by windows of the colour image."""
+    """An image's open files or arrays, read whole or by its windows. Use it in a `with` block."""
 
-    def __init__(self, entry: Entry, reading: Reading, hold: Callable[[Raster], Raster]) -> None:
-        self.entry, self.image = entry, hold(open_raster(entry.image))
-        self.size, self.grid = self.image.size, self.image.grid
-        self.colour = reading.colour_reader(self.image)
+    def __init__(
+        self,
+        reading: Reading,
+        image: Path | Raster,
+        sensor: Path | Raster | None = None,
+        labels: Annotation | None = None,
+        name: str = "",
+        group: str | None = None,
+    ) -> None:
+        self.name, self.group = name, group
         self._sensor = self._labels = None
-        if entry.sensor:
-            drawn_on = reading.drawn_on or "upright"
-            raster = turn_like(hold(open_raster(entry.sensor)), self.image, drawn_on)
-            if reading.sensor_in_colour and len(raster.tags) == reading.bands:
-                reading = reading.model_copy(update={"sensor_bands": None})
-            alignment = Alignment(raster, self.image, reading.homography)
-            self._sensor = alignment, reading.sensor_reader(raster).read
-        elif reading.sensor_in_colour and max(reading.sensor_bands or []) <= len(self.image.tags):
-            self._sensor = Alignment(self.image, self.image), reading.sensor_reader(self.image).read
-        if labels := entry.labels:
-            drawn_on = labels.drawn_on or reading.drawn_on
-            raster = turn_like(hold(labels.open(self.size)), self.image, drawn_on)
-            self._labels = Alignment(raster, self.image), labels.reader(raster)
+        with ExitStack() as held:
+            self.image = held.enter_context(closing(open_raster(image)))
+            self.size, self.grid = self.image.size, self.image.grid
+            self.colour = reading.colour_reader(self.image)
+            if sensor is not None:
+                raster = held.enter_context(closing(open_raster(sensor)))
+                raster = turn_like(raster, self.image, reading.drawn_on or "upright")
+                if (
+                    len(reading.sensor_bands or [])
+                    == len(raster.tags)
+                    < max(reading.sensor_bands or [])
+                ):
+                    reading = reading.model_copy(update={"sensor_bands": None})  # chosen already
+                alignment = Alignment(raster, self.image, reading.homography)
+                self._sensor = alignment, reading.sensor_reader(raster).read
+            elif reading.sensor_in_colour and max(reading.sensor_bands or []) <= len(
+                self.image.tags
+            ):
+                self._sensor = (
+                    Alignment(self.image, self.image),
+                    reading.sensor_reader(self.image).read,
+                )
+            if labels:
+                raster = held.enter_context(closing(labels.open(self.size)))
+                raster = turn_like(raster, self.image, labels.drawn_on or reading.drawn_on)
+                self._labels = Alignment(raster, self.image), labels.reader(raster)
+            self._held = held.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
 
     def read(self, window: Window | None = None) -> Sample:
         rgb, valid = self.colour.read(window)
-        sample = Sample(self.entry.name, rgb, valid=valid, window=window, group=self.entry.group)
+        sample = Sample(self.name, rgb, valid=valid, window=window, group=self.group)
         if self._sensor:
             alignment, read = self._sensor
             sample = replace(sample, sensor=alignment.read(read, window, np.nan))

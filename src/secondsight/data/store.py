@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from secondsight.data.sample import Sample
 from secondsight.io.images import Size, resize_plane, resize_rgb
 from secondsight.io.reading import Reading
 from secondsight.runtime.errors import reading, require_format
@@ -29,6 +30,16 @@ class Item:
     arrays: dict[str, np.ndarray]
     truth: np.ndarray | None = None
     facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sample: Sample, size: Size, modality: str = "depth", **facts: Any) -> "Item":
+        arrays = sample.resized(size, modality)
+        facts["pixels"] = hashlib.sha256(arrays["rgb"].data).hexdigest()[:16]
+        known = {"group": sample.group, "window": sample.window}
+        facts |= {key: value for key, value in known.items() if value}
+        if sample.sensor is not None:
+            facts["has_sensor"] = not np.isnan(arrays["sensor"]).all()
+        return cls(sample.name, arrays, sample.labels, facts)
 
     @classmethod
     def resized(
@@ -54,13 +65,13 @@ def write(path: Path, items: Iterable[Item], at_most: int, description: dict[str
     """Write items as they come. `description` is read last, so their source may still add to it."""
     import h5py  # here and below, so that the networks and the benchmark run without it
 
-    entries = []
+    entries, datasets = [], {}
     with h5py.File(path, "w", locking=False) as file:
         for row, item in enumerate(track(items, "prepare", total=at_most, unit="image")):
             for key, array in item.arrays.items():
                 if not row:
-                    file.create_dataset(key, (at_most, *array.shape), array.dtype)
-                file[key][row] = array
+                    datasets[key] = file.create_dataset(key, (at_most, *array.shape), array.dtype)
+                datasets[key][row] = array
             if item.truth is not None:
                 file.create_dataset(
                     f"truth/{row}", data=item.truth, chunks=item.truth.shape, compression=1
@@ -80,6 +91,11 @@ class Store:
             require_format(path, int(self._file.attrs["format"]), FORMAT_VERSION)
         self.description: dict[str, Any] = json.loads(self._file["description"][()])
         self.items: list[dict[str, Any]] = self.description["items"]
+        has_sensor = "sensor" in self
+        for item in self.items:
+            item.setdefault("has_sensor", has_sensor)
+            if "scene" in item:  # as format 1 called it
+                item["group"] = item["scene"]
 
     @property
     def reading(self) -> Reading:

@@ -98,6 +98,6 @@ def turn_like(source: Raster, image: Raster, drawn_on: str | None) -> Raster:
     if drawn_on is None:
         raise UserError(
             f"{image.path} has an EXIF turn, and {source.path} may match it upright or as stored. "
-            "Say which with segmentation.data.drawn_on (for `init`, --drawn-on upright or stored)."
+            "Say which with segmentation.data.drawn_on: upright or stored."
         )
     return source.turned(image.orientation) if drawn_on == "stored" else source

@@ -41,6 +41,8 @@ def opaque_value(raster: Raster, is_alpha: bool | None = None) -> float | None:
         return None
     values = raster.glance([last]).values
     peak = np.nan_to_num(values).max()
+    if not peak and not is_alpha and raster.tags[last] != "alpha":
+        return None
     whites = _WHITES[1:] if raster.dtype.kind != "f" else _WHITES
     opaque = next((white for white in whites if white >= peak), float(peak))
     return opaque if is_alpha or np.isin(values, [0, opaque]).mean() >= 0.9 else None

@@ -56,8 +56,10 @@ _TAGS = {"R": "red", "G": "green", "B": "blue", "A": "alpha"}
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 
-def open_raster(path: Path | str, content: bytes | None = None) -> Raster:
+def open_raster(path: Path | str | Raster, content: bytes | None = None) -> Raster:
     """Open a file, or `content` under its name, turned upright. Close the result."""
+    if isinstance(path, Raster):
+        return path
     with (
         reading(path, *_DECODING),
         Path(path).open("rb") if content is None else io.BytesIO(content) as file,
@@ -74,7 +76,7 @@ def open_raster(path: Path | str, content: bytes | None = None) -> Raster:
             if not driver or _is_photograph(path, driver, head):
                 with _identify(path, file, head) as image:
                     if not driver or image.width * image.height <= MAX_PIXELS:
-                        return _decode(path, image)
+                        return decode(path, image)
         except Image.DecompressionBombError:
             if not driver:
                 require_readable(path, (MAX_PIXELS, 2), 1)
@@ -114,7 +116,7 @@ def _identify(path: Path | str, file: BinaryIO, head: bytes) -> Image.Image:
         raise UserError(f"{path} {message}") from error
 
 
-def _decode(path: Path | str, image: Image.Image) -> Raster:
+def decode(path: Path | str, image: Image.Image) -> Raster:
     require_readable(path, image.size, 4)
     image.load()
     exif, is_lossy = image.getexif(), image.format in ("JPEG", "MPO", "HEIF", "AVIF")

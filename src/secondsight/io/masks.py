@@ -35,18 +35,18 @@ class Legend:
 
     def table(self, classes: Sequence[str] | None = None) -> np.ndarray:
         """Label value → index among `classes`, by name; IGNORE for void, and −1 if it has none."""
-        names = [_plain(name) for name in classes or self.classes.values()]
+        names = [plain_name(name) for name in classes or self.classes.values()]
         table = np.full(256, -1, np.int16)
         table[[IGNORE, *self.lines]] = IGNORE
         for value, name in self.classes.items():
-            table[value] = names.index(_plain(name)) if _plain(name) in names else -1
+            table[value] = names.index(plain_name(name)) if plain_name(name) in names else -1
         return table
 
     def describe(self) -> dict[str, list]:
         return {"classes": list(self.classes.values()), "label_values": list(self.classes)}
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """LabelMe's `_background_` is everyone else's `background`."""
     return "background" if name.strip("_").lower() == "background" else name
 
@@ -75,6 +75,15 @@ def value_reader(raster: Raster, legend: Legend) -> Callable[[Window], np.ndarra
         return np.where(void, np.uint8(IGNORE), values).astype(np.uint8)
 
     return read
+
+
+def values_in(raster: Raster, legend: Legend) -> set[int]:
+    """The label values that a mask shows. What it marks as missing is not among them."""
+    read, found = value_reader(raster, legend), np.zeros(256, bool)
+    height, width = raster.size
+    for top in range(0, height, rows := max(1, 2**24 // width)):
+        found[read(Window(top, 0, min(rows, height - top), width)).ravel()] = True
+    return set(np.flatnonzero(found).tolist())
 
 
 def unknown_label(path: Path | str, value: float, legend: Legend) -> UserError:

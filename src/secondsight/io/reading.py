@@ -38,14 +38,14 @@ class Reading(BaseModel):
     tile: Size | None = None
     """Images are cut to this size at their own resolution. With None they are scaled."""
 
-    def image(self, path: Path | str, content: bytes | None = None) -> np.ndarray:
+    def image(self, path: Path | str | Raster, content: bytes | None = None) -> np.ndarray:
         with closing(open_raster(path, content)) as raster:
             rgb, valid = self.colour_reader(raster).read()
         if valid is not None and not valid.any():
-            raise UserError(f"{path} holds nothing but nodata.")
+            raise UserError(f"{raster.path} holds nothing but nodata.")
         return rgb
 
-    def sensor(self, path: Path | str) -> np.ndarray:
+    def sensor(self, path: Path | str | Raster) -> np.ndarray:
         """On the file's own pixels."""
         with closing(open_raster(path)) as raster:
             return self.sensor_reader(raster).read()

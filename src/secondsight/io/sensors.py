@@ -20,7 +20,8 @@ class SensorReader:
         """`count` is how many bands the readings must have, if that is known."""
         self.raster, total = raster, len(raster.tags)
         takes_last = total in (chosen or [count])
-        self.has_alpha = not takes_last and opaque_value(raster) is not None
+        is_picture = bool({"red", "alpha"} & set(raster.tags))
+        self.has_alpha = is_picture and not takes_last and opaque_value(raster) is not None
         self.bands = list(range(total - self.has_alpha))
         if chosen:
             self.bands = band_indices(raster, chosen, "sensor_bands")

@@ -3,20 +3,27 @@
 import hashlib
 import json
 import os
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from secondsight.runtime.errors import UserError, reading
+
 CACHE = Path("cache")
 """Everything under it can be recomputed, so DVC leaves it out."""
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "lost+found", "@eadir", "$recycle.bin"}
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    # A name may have 255 bytes, so a long one gives way to its digest.
+    name = path.name if len(os.fsencode(path.name)) < 200 else digest(path.name) + path.suffix[:9]
+    scratch = path.with_name(f".partial-{os.getpid()}-{name}")
     try:
         yield scratch
         scratch.replace(path)
@@ -44,17 +51,50 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder is one that operating systems leave among people's images."""
-    return name.startswith(".") or name.lower() in {"thumbs.db", "desktop.ini", "__macosx"}
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
-def visible_files(folder: Path, skip: Path | None = None) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [
-            name
-            for name in folders
-            if not is_clutter(name)
-            and not (skip and Path(parent, name).resolve() == skip.resolve())
-        ]
-        found += [Path(parent, name) for name in names if not is_clutter(name)]
-    return sorted(found)
+def is_folder(path: Path) -> bool:
+    """A link that leads nowhere is an error, so that an unplugged disk is not taken for no data."""
+    if path.is_symlink() and not path.exists():
+        raise UserError(f"{path} is a link to {path.readlink()}, which is not there.")
+    return path.is_dir()
+
+
+def require_folder(folder: Path) -> None:
+    if not is_folder(folder):
+        raise UserError(f"The folder {folder} is missing.")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [Path(entry) for entry in _visible(folder) if entry.is_dir()]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file at any depth, in order. What cannot be listed is an error."""
+
+    def walk(parent: Path, above: set[Path]) -> Iterator[Path]:
+        if (real := parent.resolve()) not in above:
+            for entry in _visible(parent):
+                path = parent / entry.name
+                yield from walk(path, above | {real}) if entry.is_dir() else [path]
+
+    return list(walk(folder, set()))
+
+
+def readable(name: str) -> str:
+    """A file's name as text that can be shown and saved.
+
+    A name that is not UTF-8 is taken for Latin-1. macOS spells accents apart from their letters,
+    and here they are joined.
+    """
+    text = re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), name)
+    return unicodedata.normalize("NFC", text)
+
+
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
+    with reading(folder, OSError), os.scandir(folder) as listed:
+        entries = [entry for entry in listed if not is_clutter(entry.name)]
+        for link in filter(os.DirEntry.is_symlink, entries):
+            is_folder(Path(link))
+    return sorted(entries, key=lambda entry: entry.name)

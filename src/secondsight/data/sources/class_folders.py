@@ -1,147 +1,223 @@
-"""Images sorted into one folder a class, on disk or inside an archive."""
+"""A user's classification set: one folder a class, or images with a table of their labels."""
 
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path, PurePosixPath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from secondsight.data import store
-from secondsight.data.sources.catalogue import ClassArchive
-from secondsight.data.sources.download import archive_of
-from secondsight.data.sources.folders import image_files, normal
-from secondsight.data.sources.layout import require_folder
-from secondsight.io import images
-from secondsight.runtime.errors import UserError, reading, refuse_if_any
-from secondsight.runtime.files import is_clutter
+from secondsight.data import fitting, store
+from secondsight.data.sample import Entry, Sample
+from secondsight.data.sources import layout
+from secondsight.data.sources.label_table import ImageIndex, read_table
+from secondsight.data.sources.pairing import image_files, is_image, name_below
+from secondsight.data.sources.recordings import copied_from
+from secondsight.io.formats import SUFFIXES
+from secondsight.io.reading import Reading
+from secondsight.runtime.errors import UserError, refuse_if_any
+from secondsight.runtime.files import readable, require_folder, subfolders, visible_files
 from secondsight.runtime.parallel import each
-
-_PARTS = {"train", "val", "valid", "validation", "test"}
-
-
-def ingest_folder(folder: Path, size: int, prepared: Path) -> None:
-    problems: list[str] = []
-    files = classify_files(folder, problems)
-    store.write(prepared, read_files(folder, files, size, problems), len(files), {})
-    refuse_if_any(f"{folder} needs these changes:", problems)
+from secondsight.settings.data import ColourSettings
 
 
-def classify_files(folder: Path, problems: list[str]) -> dict[Path, dict[str, str]]:
-    """Each image's `label`, and its `part` if the folder comes split into train and test."""
-    require_folder(folder)
-    places = {path: path.relative_to(folder).parts for path in image_files(folder)}
-    tops = {parts[0].lower() for parts in places.values() if len(parts) > 1}
-    is_split = "train" in tops and tops <= _PARTS
-    inner = {parts[:2] for parts in places.values() if len(parts) > 2}
-    is_nested = all(len(parts) != 2 for parts in places.values())
-    if not is_split and is_nested and len({name for _, name in inner}) < len(inner):
-        raise UserError(
-            f"The folders in {folder} ({', '.join(sorted(tops))}) share subfolder names, so they "
-            "may be parts of a split or classes. Name the parts train, val and test, or put each "
-            "class's images directly in its folder."
-        )
-    files = {}
-    for path, parts in places.items():
-        if len(parts) > 1 + is_split:
-            files[path] = {"label": normal(parts[is_split])}
-            if is_split and len(tops) > 1:
-                # A validation folder is scored if there is no test folder, and else trained on.
-                scored = {"test"} if "test" in tops else tops - {"train"}
-                files[path]["part"] = "test" if parts[0].lower() in scored else "train"
-        elif path.suffix.lower() in images.SUFFIXES:
-            problems.append(f"{path} is in no class folder.")
-    trained = {facts["label"] for facts in files.values() if facts.get("part", "train") == "train"}
-    untrained = {facts["label"] for facts in files.values()} - trained
-    problems += [f"The class `{label}` has no image under train." for label in sorted(untrained)]
-    if len(trained) < 2:
-        problems.append(f"{folder} needs one subfolder of images a class, and two classes or more.")
-    return files
-
-
-def read_files(
-    folder: Path, files: dict[Path, dict[str, str]], size: int, problems: list[str]
-) -> Iterator[store.Item]:
-    def read(path: Path) -> store.Item:
-        rgb = images.read_rgb(path)
-        name = normal(path.relative_to(folder).as_posix())
-        return store.Item.resized(
-            name, (size, size), rgb, None, None, pixel_size=rgb.size, **files[path]
-        )
-
-    return each(read, files, problems)
-
-
-def ingest_archive(
-    verified: Path,
-    layout: ClassArchive,
+def ingest_folder(
+    folder: Path,
     size: int,
-    official_split: bool,
     prepared: Path,
-    lists: list[Path] | None = None,
+    colour: ColourSettings | None = None,
+    table: str | None = None,
 ) -> None:
-    archive, problems = archive_of(verified), list[str]()
-    with _open_archive(archive) as members:
-        wanted = {
-            name: "/".join(parts[-2:])
-            for name in members
-            if "/".join((parts := PurePosixPath(name).parts)[:-2]).endswith(layout.root)
-            and not any(map(is_clutter, parts))
-            and PurePosixPath(name).suffix.lower() in images.SUFFIXES
-        }
-        parts_by_name = {}
-        if official_split:
-            texts = members | {path.stem: archive_of(path).read_bytes for path in lists or []}
-            parts_by_name = _official_parts(layout, texts)
-            wanted = {member: name for member, name in wanted.items() if name in parts_by_name}
-            problems += [f"{name} is missing." for name in parts_by_name.keys() - wanted.values()]
-        if not wanted:
-            raise UserError(f"{archive} holds no image under {layout.root}/<class>/.")
-
-        def decode(member: tuple[str, bytes]) -> store.Item:
-            name, content = member
-            facts = {"part": parts_by_name[name]} if official_split else {}
-            rgb, label = images.read_rgb(name, content), name.partition("/")[0]
-            return store.Item.resized(name, (size, size), rgb, None, None, label=label, **facts)
-
-        # Read in the archive's own order: going back in a .tar.gz unpacks it from the start.
-        contents = ((name, members[member]()) for member, name in wanted.items())
-        store.write(prepared, each(decode, contents, problems), len(wanted), {})
-    refuse_if_any(f"{archive} is damaged:", problems)
+    problems: list[str] = []
+    entries = ClassSet(folder / (table or ""), problems).for_training()
+    _write(folder, entries, fit_colour(entries, colour).reading, size, prepared, problems)
 
 
-def _official_parts(layout: ClassArchive, texts: dict[str, Callable[[], bytes]]) -> dict[str, str]:
-    return {
-        line.strip(): part
-        for part, names in (("train", layout.train_lists), ("test", layout.test_lists))
-        for name in names
-        for line in texts[name]().decode().splitlines()
-        if line.strip()
-    }
+def ingest_unlabelled(folder: Path, labelled: Path, size: int, prepared: Path) -> None:
+    _write(folder, unlabelled_entries(folder), store.Store(labelled).reading, size, prepared, [])
 
 
-@contextmanager
-def _open_archive(path: Path) -> Iterator[dict[str, Callable[[], bytes]]]:
-    """Member name → a function that reads it. Nothing is unpacked to disk."""
-    with reading(path, zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error):
-        if path.suffix == ".zip":
-            with zipfile.ZipFile(path) as zipped:
-                sizes = {info.filename: info.file_size for info in zipped.infolist()}
-                yield _checked(path, sizes, zipped.read)
+def unlabelled_entries(folder: Path) -> list[Entry]:
+    require_folder(folder)
+    if not (files := image_files(folder)):
+        raise UserError(f"{folder} holds no image.")
+    return [Entry(name_below(folder, path), path) for path in files]
+
+
+def class_entries(folder: Path, problems: list[str]) -> list[Entry]:
+    """What to score a model on: all the images, or the scored part if the set comes split."""
+    return [entry for entry in ClassSet(folder, problems).entries if entry.part != "train"]
+
+
+def fit_colour(entries: list[Entry], colour: ColourSettings | None) -> fitting.ColourFit:
+    images = [entry.image for entry in entries if entry.part != "test"]
+    return fitting.fit_colour(images, colour or ColourSettings())
+
+
+def read_items(
+    entries: list[Entry], reading: Reading, size: int, problems: list[str]
+) -> Iterator[store.Item]:
+    def read(entry: Entry) -> store.Item:
+        sample = Sample(entry.name, reading.image(entry.image), group=entry.group)
+        facts = {"label": entry.label, "part": entry.part, "pixel_size": sample.size[::-1]}
+        item = store.Item.of(sample, (size, size))
+        item.facts |= {key: value for key, value in facts.items() if value}
+        return item
+
+    return each(read, entries, problems)
+
+
+class ClassSet:
+    """Each image with its label, and its part if the set comes split into train and test."""
+
+    def __init__(self, source: Path, problems: list[str]) -> None:
+        """`source` is the set's folder, or a table in it."""
+        self.folder = source.parent if source.is_file() else source
+        self.problems, self.notes = problems, list[str]()
+        require_folder(self.folder)
+        files = visible_files(self.folder)
+        self.images = list(filter(is_image, files))
+        if source.is_file():
+            if not (entries := self._from_tables([source], problems)):
+                raise UserError(
+                    f"{source} is no table of the images in {self.folder} and their labels."
+                )
         else:
-            with tarfile.open(path) as tar:
-                infos = {info.name: info for info in tar if info.isfile()}
-                sizes = {name: info.size for name, info in infos.items()}
-                yield _checked(path, sizes, lambda name: tar.extractfile(infos[name]).read())  # type: ignore[union-attr]
+            entries = self._choose(
+                [path for path in files if path.suffix.lower() in (".csv", ".tsv")]
+            )
+        if left := len(self.images) - len(entries):
+            self.notes.append(f"{left} files are in no class, and are left out.")
+        roles = layout.parts_for({entry.part or "train" for entry in entries})
+        is_split = {"train", "test"} <= set(roles.values())
+        self.entries = [
+            replace(
+                entry,
+                part=roles[entry.part or "train"] if is_split else None,
+                group=entry.group or copied_from(entry.name),
+            )
+            for entry in entries
+            if entry.part != "unlabelled"
+        ]
+
+    def for_training(self) -> list[Entry]:
+        trained = {entry.label for entry in self.entries if entry.part != "test"}
+        untrained = {str(entry.label) for entry in self.entries if entry.label not in trained}
+        self.problems += [
+            f"The class `{name}` has no image under train." for name in sorted(untrained)
+        ]
+        if len(trained) < 2:
+            self.problems.append(
+                f"{self.folder} needs two classes or more: one subfolder of images a class, "
+                "or a CSV file of images and labels."
+            )
+        return self.entries
+
+    def _choose(self, tables: list[Path]) -> list[Entry]:
+        """By the folders or by the tables, whichever gives classes. Both must not disagree."""
+        folder_faults, table_faults, listed = list[str](), list[str](), list[Entry]()
+        sorted_in = self._from_folders(folder_faults)
+        has_folders = len({entry.label for entry in sorted_in}) > 1
+        try:
+            listed = self._from_tables(tables, table_faults)
+        except UserError:
+            if not has_folders:
+                raise
+        if not has_folders and (listed or table_faults):
+            self.problems += table_faults
+            return listed
+        labels = {entry.image: entry.label for entry in sorted_in}
+        pairs = {(labels[entry.image], entry.label) for entry in listed if entry.image in labels}
+        if len(pairs) > len(dict(pairs)):
+            raise UserError(
+                f"{self.folder} has class folders, and a table that gives other labels. "
+                "Name the table in place of the folder, or move it away."
+            )
+        self.problems += folder_faults
+        return sorted_in
+
+    def _from_tables(self, tables: list[Path], problems: list[str]) -> list[Entry]:
+        entries: dict[Path, Entry] = {}
+        for table in tables:
+            if "submission" in table.name.lower() and len(tables) > 1:
+                continue  # a competition's template, whose labels are made up
+            near = [path for path in self.images if path.is_relative_to(table.parent)]
+            index = ImageIndex(near or self.images, self.folder)
+            for entry in read_table(table, index, self.folder, problems):
+                names = (table.stem, *entry.name.split("/")[:-1])
+                part = entry.part or next(filter(None, map(layout.split_of, names)), None)
+                known = entries.setdefault(entry.image, replace(entry, part=part))
+                if known.label != entry.label:
+                    problems.append(f"{table} gives {entry.image} a second label.")
+        return [entries[image] for image in sorted(entries)]
+
+    def _from_folders(self, problems: list[str]) -> list[Entry]:
+        entries, tops = [], subfolders(self.folder)
+        for home, split in self._homes(tops, problems).items():
+            inside = [path for path in self.images if path.parts[: len(home.parts)] == home.parts]
+            classes: Counter[str] = Counter()
+            for path in inside:
+                label, *rest = path.parts[len(home.parts) :]
+                if rest:
+                    classes[label] += 1
+                    name = name_below(self.folder, path)
+                    entries.append(Entry(name, path, label=readable(label), part=split))
+                elif path.suffix.lower() in SUFFIXES:
+                    problems.append(f"{path} is in no class folder.")
+            # The mount point of an unplugged disk is an empty folder.
+            empty = (each for each in subfolders(home) if not classes[each.name])
+            if split in (None, "train"):
+                problems += [f"{each} holds no image. Fill it or remove it." for each in empty]
+        return entries
+
+    def _homes(self, tops: list[Path], problems: list[str]) -> dict[Path, str | None]:
+        """The folders that hold the class folders, and the split that each is."""
+        splits = {top: split for top in tops if (split := layout.split_of(top.name))}
+        homes = {_unwrapped(top): split for top, split in splits.items() if split != "unlabelled"}
+        sorted_in = {home: split for home, split in homes.items() if subfolders(home)}
+        names = ", ".join(top.name for top in tops)
+        # `train` may be a class too, beside `bus` and `car`.
+        if "train" in sorted_in.values() and (
+            len(homes) > 1 or all(_is_pool(t) or t in splits for t in tops)
+        ):
+            empty = (home for home in homes if not image_files(home))
+            problems += [f"{home} holds no image. Fill it or remove it." for home in empty]
+            return dict(sorted_in)
+        inner = [each.name for top in tops for each in subfolders(top)]
+        is_nested = all(len(path.parts) - len(self.folder.parts) != 2 for path in self.images)
+        if ("train" in homes.values() and len(homes) > 1) or (
+            is_nested and len(set(inner)) < len(inner)
+        ):
+            problems.append(
+                f"The folders in {self.folder} ({names}) may be parts of a split or classes. "
+                "Name the parts train, val and test, and put each class's images directly in "
+                "its own folder."
+            )
+            return {}
+        pools = (top for top in tops if splits.get(top) == "unlabelled")
+        problems += [
+            f"{top} is no class. Move it out, and give it as --unlabelled." for top in pools
+        ]
+        return {self.folder: None}
 
 
-def _checked(
-    archive: Path, sizes: dict[str, int], read: Callable[[str], bytes]
-) -> dict[str, Callable[[], bytes]]:
-    for name, size in sizes.items():
-        if name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
-            raise UserError(f"{archive} is refused: its member {name} points outside its folder.")
-        if size > images.MAX_BYTES:
-            raise UserError(f"{archive} is refused: its member {name} is over the limit of 1 GiB.")
-    return {name: partial(read, name) for name in sizes}
+def _is_pool(folder: Path) -> bool:
+    return bool(re.search(r"pred|infer|unlabel|^new$", folder.name.lower()))
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking an archive often gives `train/train`."""
+    inner = subfolders(folder)
+    return inner[0] if [each.name for each in inner] == [folder.name] else folder
+
+
+def _write(
+    folder: Path,
+    entries: list[Entry],
+    reading: Reading,
+    size: int,
+    prepared: Path,
+    problems: list[str],
+) -> None:
+    items = read_items(entries, reading, size, problems)
+    store.write(prepared, items, len(entries), {"reading": reading.model_dump()})
+    refuse_if_any(f"{folder} needs these changes:", problems)

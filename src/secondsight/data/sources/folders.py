@@ -1,149 +1,106 @@
-"""A user's segmentation folder: pair its files by stem, check them, and store them."""
+"""From a user's segmentation set to a store for each of its parts."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from secondsight.data import store
-from secondsight.data.sources.layout import part_folders
-from secondsight.io import images
-from secondsight.runtime.errors import UserError, reading, refuse_if_any
-from secondsight.runtime.files import visible_files
+from secondsight.data import fitting, store, tiles
+from secondsight.data.sample import Entry, Sample
+from secondsight.data.sources.labelled import SegmentationSet
+from secondsight.io.formats import open_raster
+from secondsight.io.images import IGNORE
+from secondsight.io.raster import Size
+from secondsight.runtime.errors import UserError, refuse_if_any
 from secondsight.runtime.parallel import each
+from secondsight.settings.data import SegmentationData
 
-
-@dataclass(frozen=True)
-class Classes:
-    lines: list[str]
-
-    @classmethod
-    def read(cls, path: Path) -> "Classes":
-        with reading(path, OSError, UnicodeError):
-            lines = [line.strip() for line in path.read_text("utf-8-sig").rstrip().splitlines()]
-        classes = cls(lines)
-        problems = [f"line {at + 1} is blank" for at, line in enumerate(lines) if not line]
-        problems += [
-            f"`{name}` is there twice"
-            for name in sorted(set(classes.names))
-            if name and classes.names.count(name) > 1
-        ]
-        if len(classes.names) < 2 or len(lines) > images.IGNORE:
-            problems.append(f"it names {len(classes.names)}, and the limits are 2 and 255")
-        refuse_if_any(f"{path} must name one class a line, from label value 0:", problems)
-        return classes
-
-    @property
-    def values(self) -> list[int]:
-        return [value for value, name in enumerate(self.lines) if name.lower() != "void"]
-
-    @property
-    def names(self) -> list[str]:
-        return [self.lines[value] for value in self.values]
-
-    def to_indices(self, labels: np.ndarray) -> np.ndarray:
-        table = np.full(256, images.IGNORE, np.uint8)
-        table[self.values] = range(len(self.values))
-        return table[labels]
-
-    def describe(self) -> dict[str, list]:
-        return {"classes": self.names, "label_values": self.values}
+_GIVEN = {"modality", "metres_per_unit", "sensor_bands", "homography", "drawn_on"}
 
 
 def ingest(
-    folder: Path,
+    data: SegmentationData,
     part: str,
-    size: images.Size,
-    modality: str,
-    metres_per_unit: float | None,
+    size: Size,
     prepared: Path,
+    places: dict[str, Path] | None = None,
 ) -> None:
-    problems: list[str] = []
-    reader = PartReader(folder, part, modality, metres_per_unit, problems)
-    store.write(prepared, reader.items(size), len(reader.frames), reader.classes.describe())
-    refuse_if_any(f"{folder / part} needs these changes:", problems)
+    """`places` are the folders of `data`, given apart so that moving them changes no setting."""
+    data, problems = data.model_copy(update=places), list[str]()
+    reader = SetReader(SegmentationSet(data, problems), size)
+    description = reader.dataset.legend.describe() | {"reading": reader.reading.model_dump()}
+    store.write(prepared, reader.items(part), reader.most_items(part), description)
+    refuse_if_any(f"{data.folder} needs these changes:", problems)
 
 
-class PartReader:
-    """Reads `train`, `unlabelled` or `test`, and notes every faulty file in `problems`."""
+class SetReader:
+    """Reads every part alike, and notes each faulty file among the set's problems."""
 
-    def __init__(
-        self,
-        folder: Path,
-        part: str,
-        modality: str,
-        metres_per_unit: float | None,
-        problems: list[str],
-    ) -> None:
-        self.classes = Classes.read(folder / "classes.txt")
-        self.modality, self.metres_per_unit, self.problems = modality, metres_per_unit, problems
-        self.part = part
-        self.frames = pair_by_stem(part_folders(folder, part, modality), problems)
-
-    def items(self, size: images.Size) -> Iterator[store.Item]:
-        shown: set[int] = set()
-        for item in each(lambda stem: self._read(stem, size), self.frames, self.problems):
-            if item.truth is not None and len(shown) < 2:
-                shown |= set(np.unique(item.truth).tolist()) - {images.IGNORE}
-            yield item
-        if self.part == "train" and len(shown) < 2 and not self.problems:
-            self.problems.append(
-                "The masks in train/labels show fewer than two classes. 255 means `ignore`, so a "
-                "black and white mask must hold 0 and 1."
-            )
-
-    def _read(self, stem: str, size: images.Size) -> store.Item:
-        files = self.frames[stem]
-        rgb, planes = images.read_rgb(files["rgb"]), {}
-        if "depth" in files:
-            planes["depth"] = images.read_sensor(
-                files["depth"], self.modality, self.metres_per_unit
-            )
-        if "labels" in files:
-            labels = images.read_labels(files["labels"], len(self.classes.lines))
-            planes["labels"] = self.classes.to_indices(labels)
-        for kind, plane in planes.items():
-            images.require_same_shape(files[kind], plane, rgb)
-        return store.Item.resized(
-            stem, size, rgb, planes.get("depth"), planes.get("labels"), pixel_size=rgb.size
+    def __init__(self, dataset: SegmentationSet, size: Size | None = None) -> None:
+        """With no `size`, the working size is chosen to suit the images."""
+        self.dataset, self.problems, data = dataset, dataset.problems, dataset.data
+        self.classes = list(dataset.legend.classes.values())
+        parts = dataset.parts.values()
+        files = ([entry.sensor for entry in entries if entry.sensor] for entries in parts)
+        sensors = next(filter(None, files), [])
+        images = [entry.image for entry in dataset.parts["train"]]
+        self.fit = fitting.fit_colour(images, data, bool(sensors) and data.modality == "depth")
+        if data.tiles is not None:
+            self.fit.is_tiled, self.fit.reason = data.tiles, "segmentation.data.tiles says so"
+        own_size = self.fit.size if all(self.fit.size) else tiles.TILE
+        self.size = size or (tiles.TILE if self.fit.is_tiled else tiles.working_size(own_size))
+        settled = data.model_dump(include=_GIVEN) | {
+            "sensor_in_colour": dataset.sensor_in_colour,
+            "tile": self.size if self.fit.is_tiled else None,
+        }
+        reading = self.fit.reading.model_copy(update=settled)
+        bands = (
+            len(data.sensor_bands) if data.sensor_bands else fitting.count_bands(sensors, reading)
         )
+        self.reading = reading.model_copy(update={"bands": bands})
 
+    def most_items(self, part: str) -> int:
+        if not self.reading.tile:
+            return len(self.dataset.parts[part])
+        count = 0
+        for entry in self.dataset.parts[part]:
+            with suppress(UserError), closing(open_raster(entry.image)) as raster:
+                count += tiles.count_tiles(raster.size, self.size)
+        return count
 
-def image_files(folder: Path, skip: Path | None = None) -> list[Path]:
-    """Every file that may be an image. Notes and tables beside them are passed over."""
-    sidecars = {".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".xmp", ".tfw", ".aae"}
-    return [path for path in visible_files(folder, skip) if path.suffix.lower() not in sidecars]
+    def items(self, part: str) -> Iterator[store.Item]:
+        entries, shown, count = self.dataset.entries(part), set(), 0
+        holes = None
+        if self.dataset.has_sensor(part):
+            holes = np.full((*self.size, self.reading.bands or 1), np.nan, np.float32)
 
+        def item(sample: Sample, size: Size) -> store.Item:
+            sample = replace(sample, sensor=holes) if sample.sensor is None else sample
+            return store.Item.of(sample, self.size, self.reading.modality, pixel_size=size[::-1])
 
-def pair_by_stem(
-    folders: dict[str, Path], problems: list[str], skip: Path | None = None
-) -> dict[str, dict[str, Path]]:
-    """Stem → its file in each folder. Stems with a file too many or too few go to `problems`."""
-    found: dict[str, dict[str, list[Path]]] = defaultdict(lambda: {kind: [] for kind in folders})
-    for kind, folder in folders.items():
-        if not (files := image_files(folder, skip)):
-            raise UserError(f"{folder} holds no image.")
-        for path in files:
-            found[normal(path.relative_to(folder).with_suffix("").as_posix())][kind].append(path)
-    paired = {}
-    for stem, kinds in sorted(found.items()):
-        present = next(paths[0] for paths in kinds.values() if paths)
-        faults = [
-            f"{' and '.join(map(str, paths))} share a stem."
-            if paths
-            else f"{present} has no partner in {folders[kind]}."
-            for kind, paths in kinds.items()
-            if len(paths) != 1
-        ]
-        problems += faults
-        if not faults:
-            paired[stem] = {kind: paths[0] for kind, paths in kinds.items()}
-    return paired
+        def scaled(entry: Entry) -> store.Item | None:
+            with entry.open(self.reading) as stack:
+                sample = stack.read()
+            return item(sample, sample.size) if sample.has_data else None
 
+        def tiled() -> Iterator[store.Item]:
+            for entry in entries:
+                try:
+                    with entry.open(self.reading) as stack:
+                        yield from (item(tile, stack.size) for tile in tiles.cut(stack, self.size))
+                except UserError as error:
+                    self.problems.append(str(error))
 
-def normal(name: str) -> str:
-    """macOS spells accents in file names apart from their letters; other systems join them."""
-    return unicodedata.normalize("NFC", name)
+        for found in filter(
+            None, tiled() if self.reading.tile else each(scaled, entries, self.problems)
+        ):
+            if found.truth is not None and len(shown) < 2:
+                shown |= set(np.unique(found.truth).tolist()) - {IGNORE}
+            count += 1
+            yield found
+        if not count and not self.problems:
+            self.problems.append(f"The {part} part holds nothing but nodata.")
+        if part == "train" and len(shown) < 2 and not self.problems:
+            self.problems.append("The training masks show fewer than two classes. 255 is void.")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from PIL import Image
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from secondsight.data import store
+from secondsight.data.sample import Sample
 from secondsight.data.sources.download import archive_of
-from secondsight.data.sources.folders import Classes
 from secondsight.io.images import Size
+from secondsight.io.masks import Legend
 from secondsight.runtime.errors import UserError, reading
 
 _EIGEN_CROP = (45 / 480, 471 / 480, 41 / 640, 601 / 640)
@@ -33,7 +33,7 @@ def ingest(
     names, mapping = _class_mapping(archive_of(to_40), archive_of(to_13), classes)
     rows = _official_rows(archive_of(splits), part)
     with _open(archive_of(labelled)) as file:
-        items = _frames(file, rows, names.to_indices(mapping), size)
+        items = _frames(file, rows, names.table()[mapping].astype(np.uint8), size)
         store.write(prepared, items, len(rows), names.describe() | {"depth_region": _EIGEN_CROP})
 
 
@@ -60,14 +60,8 @@ def _frames(
                 f"but the class list ends at {len(table) - 1}."
             )
         depth = np.where(depth > 0, depth, np.nan).astype(np.float32)
-        yield store.Item.resized(
-            f"{row + 1:04}",
-            size,
-            Image.fromarray(rgb),
-            depth,
-            table[labels],
-            scene=_scene(file, row),
-        )
+        sample = Sample(f"{row + 1:04}", rgb, depth, table[labels], group=_scene(file, row))
+        yield store.Item.of(sample, size)
 
 
 def _scene(file: h5py.File, row: int) -> str:
@@ -76,14 +70,14 @@ def _scene(file: h5py.File, row: int) -> str:
     return scene_of("".join(map(chr, codes.ravel())).split("/")[-2])
 
 
-def _class_mapping(to_40: Path, to_13: Path, classes: int) -> tuple[Classes, np.ndarray]:
+def _class_mapping(to_40: Path, to_13: Path, classes: int) -> tuple[Legend, np.ndarray]:
     """The classes, and each of the 894 raw labels' value among them. 0 is void throughout."""
     forty = _read_mat(to_40)
     names, mapping = forty["className"], np.r_[0, forty["mapClass"]].astype(np.uint8)
     if classes == 13:
         thirteen = _read_mat(to_13)["classMapping13"]
         names, mapping = thirteen["classNames"], np.r_[0, thirteen["labels13"]][mapping]
-    return Classes(["void", *map(str, names)]), mapping.astype(np.uint8)
+    return Legend.of(["void", *map(str, names)]), mapping.astype(np.uint8)
 
 
 def _official_rows(splits: Path, part: str) -> list[int]:

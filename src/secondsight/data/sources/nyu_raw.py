@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import requests
-from PIL import Image
 
 from secondsight.data import store
+from secondsight.data.sample import Sample
 from secondsight.data.sources import kinect, nyu, sampling
 from secondsight.data.sources.raw_sources import open_videos
 from secondsight.io.images import Size
@@ -37,7 +37,7 @@ def fetch(labelled: Path, splits: Path, raw: RawVideos, sources: list[str], fram
     arrived = CACHE / "raw-frames" / digest(str(frames.parent), labelled.read_text())
 
     def fetch_pair(pair: sampling.Pair) -> sampling.Pair:
-        for name in pair.colour, pair.depth:
+        for name in pair.colour, pair.sensor:
             if not (arrived / digest(name)).exists():
                 content = holders[name].read(name)
                 with replacing(arrived / digest(name)) as scratch:
@@ -51,7 +51,7 @@ def fetch(labelled: Path, splits: Path, raw: RawVideos, sources: list[str], fram
     with zipfile.ZipFile(frames, "w") as archive:
         index = {"pairs": [asdict(pair) for pair in fetched], "damaged": damaged}
         archive.writestr(zipfile.ZipInfo("pairs.json"), json.dumps(index))
-        for name in sorted({name for pair in fetched for name in (pair.colour, pair.depth)}):
+        for name in sorted({name for pair in fetched for name in (pair.colour, pair.sensor)}):
             content = (arrived / digest(name)).read_bytes()
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
     shutil.rmtree(arrived, ignore_errors=True)
@@ -60,18 +60,20 @@ def fetch(labelled: Path, splits: Path, raw: RawVideos, sources: list[str], fram
 def ingest(frames: Path, size: Size, prepared: Path) -> None:
     with zipfile.ZipFile(frames) as archive:
         index = json.loads(archive.read("pairs.json"))
-        pairs, damaged = [sampling.Pair(**pair) for pair in index["pairs"]], index["damaged"]
+        pairs, damaged = (
+            [sampling.Pair(*pair.values()) for pair in index["pairs"]],
+            index["damaged"],
+        )
 
         def align(pair: sampling.Pair) -> store.Item:
             colour, raw = (
-                kinect.decode(name, archive.read(name)) for name in (pair.colour, pair.depth)
+                kinect.decode(name, archive.read(name)) for name in (pair.colour, pair.sensor)
             )
             colour = kinect.undistort_colour(colour)
-            with reading(pair.depth, UserError):
+            with reading(pair.sensor, UserError):
                 depth = kinect.fill_holes(kinect.project(raw), colour)
-            name = f"{pair.video}/{Path(pair.depth).stem}"
-            scene = nyu.scene_of(pair.video)
-            return store.Item.resized(name, size, Image.fromarray(colour), depth, scene=scene)
+            name = f"{pair.video}/{Path(pair.sensor).stem}"
+            return store.Item.of(Sample(name, colour, depth, group=nyu.scene_of(pair.video)), size)
 
         store.write(prepared, each(align, pairs, damaged), len(pairs), {"damaged": damaged})
     if not len(store.Store(prepared)):

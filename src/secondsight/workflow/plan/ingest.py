@@ -7,18 +7,19 @@ from pathlib import Path
 from secondsight.data.sources import catalogue, layout
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import digest
-from secondsight.settings.data import ImageSet
+from secondsight.settings.data import ColourSettings, ImageSet
 from secondsight.settings.params import suggest
 from secondsight.workflow.step import Arguments, File, Run, step
 
 GENERATED = "data/raw/synthetic/{preset}"
 FRAMES = "{tree}/prepared/segmentation/{part}.h5"
 IMAGES = "{tree}/prepared/classification/{dataset}.h5"
+_PLACES = {"folder", "unlabelled", "test"}
 
 
 def check(run: Run) -> None:
     if "segmentation" in run.settings.tasks:
-        has_train_sensor(run)
+        parts(run)
     if "classification" in run.settings.tasks:
         for dataset in datasets(run).values():
             _check_dataset(dataset)
@@ -36,38 +37,30 @@ def downloads(run: Run) -> list[File]:
     return [file for store in stores for file in store.job.inputs]
 
 
-@cache
 def parts(run: Run) -> list[str]:
     """Which of `train`, `unlabelled` and `test` the segmentation data has."""
-    data = run.settings.segmentation.data
-    if "segmentation" not in run.settings.tasks:
-        return []
-    if data.folder:
-        return layout.parts_of(data.folder)
-    has_videos = data.raw.frames or data.raw.window
-    return ["train", "unlabelled", "test"] if has_videos else ["train", "test"]
+    return list(_parts(run))
+
+
+def has_sensor(run: Run, part: str) -> bool:
+    """Whether the part is there, and any of its frames has the sensor's readings."""
+    return part in _parts(run) and _parts(run)[part].has_sensor
+
+
+def has_train_sensor(run: Run) -> bool:
+    return has_sensor(run, "train")
 
 
 @cache
-def has_train_sensor(run: Run) -> bool:
-    """Whether the labelled frames have the sensor's readings too."""
-    segmentation = run.settings.segmentation
-    data = segmentation.data
-    if not data.folder:
-        return True
-    folders = {part: layout.part_folders(data.folder, part, data.modality) for part in parts(run)}
-    if "depth" in folders["train"]:
-        return True
-    needs = {
-        "labelled_fraction": data.labelled_fraction < 1,
-        "validation": run.settings.validation > 0,
-        "labelled_depth": segmentation.student.labelled_depth == "measured",
-    }
-    for setting in filter(needs.get, needs):
-        raise UserError(
-            f"{setting} needs {data.folder / 'train' / data.modality}, which is missing."
-        )
-    return False
+def _parts(run: Run) -> dict[str, layout.Part]:
+    data = run.settings.segmentation.data
+    if "segmentation" not in run.settings.tasks:
+        return {}
+    if data.folder:
+        return layout.parts_of(data)
+    has_videos = data.raw.frames or data.raw.window
+    names = layout.PARTS if has_videos else ("train", "test")
+    return dict.fromkeys(names, layout.Part(has_sensor=True, paths=()))
 
 
 def datasets(run: Run) -> dict[str, ImageSet]:
@@ -86,6 +79,12 @@ def images(run: Run, dataset: str) -> File:
     """The store of one classification data set."""
     ingest = ingest_class_folder if datasets(run)[dataset].folder else ingest_class_archive
     return ingest(run, dataset)["prepared"]
+
+
+def unlabelled_images(run: Run, dataset: str) -> File | None:
+    """The store of a classification data set's pool, if it has one."""
+    has_pool = datasets(run)[dataset].unlabelled
+    return ingest_class_pool(run, dataset)["prepared"] if has_pool else None
 
 
 @step("data.sources.download:download", verified="data/raw/{file}.verified")
@@ -151,20 +150,16 @@ def project_raw_depth(run: Run, part: str) -> Arguments:
 @step("data.sources.folders:ingest", prepared=FRAMES)
 def ingest_segmentation_folder(run: Run, part: str) -> Arguments:
     data = run.settings.segmentation.data
-    assert data.folder
+    places = data.model_dump(include=_PLACES, exclude_none=True)
+    reading = data.model_dump(exclude=_PLACES | {"labelled_fraction", "intrinsics"})
     return Arguments(
-        settings={
-            "part": part,
-            "size": run.settings.segmentation.size,
-            "modality": data.modality,
-            "metres_per_unit": data.metres_per_unit,
-        },
-        hints={"folder": data.folder},
-        watch=[data.folder / "classes.txt", data.folder / part],
+        settings={"data": reading, "part": part, "size": run.settings.segmentation.size},
+        hints={"places": places},
+        watch=list(_parts(run)[part].paths),
     )
 
 
-@step("data.sources.class_folders:ingest_archive", prepared=IMAGES)
+@step("data.sources.class_archives:ingest_archive", prepared=IMAGES)
 def ingest_class_archive(run: Run, dataset: str) -> Arguments:
     chosen = datasets(run)[dataset]
     archive = catalogue.IMAGE_SETS[chosen.name]
@@ -184,9 +179,25 @@ def ingest_class_archive(run: Run, dataset: str) -> Arguments:
 
 @step("data.sources.class_folders:ingest_folder", prepared=IMAGES)
 def ingest_class_folder(run: Run, dataset: str) -> Arguments:
-    folder = datasets(run)[dataset].folder
+    chosen = datasets(run)[dataset]
+    colour = chosen.model_dump(include=set(ColourSettings.model_fields))
+    table = chosen.folder.name if chosen.folder and chosen.folder.is_file() else None
+    return Arguments(
+        settings={"size": run.settings.classification.size, "colour": colour, "table": table},
+        hints={"folder": layout.image_set_paths(chosen)[0]},
+        watch=layout.image_set_paths(chosen)[:1],
+    )
+
+
+@step(
+    "data.sources.class_folders:ingest_unlabelled",
+    prepared="{tree}/prepared/classification/{dataset}.unlabelled.h5",
+)
+def ingest_class_pool(run: Run, dataset: str) -> Arguments:
+    folder = datasets(run)[dataset].unlabelled
     assert folder
     return Arguments(
+        inputs={"labelled": images(run, dataset)},
         settings={"size": run.settings.classification.size},
         hints={"folder": folder},
         watch=[folder],

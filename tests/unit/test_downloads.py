@@ -87,7 +87,7 @@ def test_only_the_chosen_raw_frames_cross_the_network(server, here):
     nyu_raw.ingest(here / "frames.zip", (60, 80), here / "unlabelled.h5")
     store = Store(here / "unlabelled.h5")
     assert (len(store), len(store.description["damaged"])) == (3, 1)
-    assert 0.5 < store.array("sensor").min() < store.array("depth").max() < 10
+    assert 0.5 < store.array("sensor").min() < store.array("sensor").max() < 10
 
 
 def test_an_interrupted_fetch_resumes(server, here):

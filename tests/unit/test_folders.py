@@ -75,7 +75,7 @@ def test_a_messy_lossless_copy_is_stored_as_the_clean_one(tmp_path):
 
 def test_every_faulty_file_is_named_in_one_message(tmp_path):
     train = segmentation_folder(tmp_path, 9, 0, 0) / "train"
-    (train / "depth/00.png").unlink()
+    (train / "labels/00.png").unlink()
     save(pixels(train / "rgb/01.png"), train / "rgb/01.jpg")
     save(pixels(train / "rgb/02.png"), train / "labels/02.png")
     save(pixels(train / "labels/03.png") + 20, train / "labels/03.png")

@@ -1,14 +1,15 @@
 """How often a 95% interval holds the true difference: `python -m benchmarks.intervals`.
 
 Two nearest-mean classifiers, one of which sees fewer features, are compared on generated sets.
-The truth is their mean difference over many fresh training sets and a large test set.
+The truth is their mean difference over many fresh training sets and a large test set. Two
+simulated segmenters are compared likewise.
 """
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
-from secondsight.scoring.intervals import estimate
+from secondsight.scoring.intervals import Estimate, estimate
 from secondsight.scoring.records import Record
 
 TRIALS, CLASSES, FEATURES = 300, 4, (24, 14)
@@ -64,17 +65,41 @@ def trial(groups: int, size: int, trained: int, seeds: int) -> dict[str, tuple[f
     return found
 
 
+def segmenters(frames: int) -> Estimate:
+    """The difference of two, on frames in which rarer classes are often absent."""
+    shares = random.dirichlet([20, 2, 0.3, 0.1], frames)
+    ease = random.normal(1.5, 1, (frames, CLASSES))
+    scores = []
+    for skill in 0.4, 0:
+        right = special.expit(ease + random.normal(skill, 0.5, ease.shape))
+        answers = np.where(
+            np.eye(CLASSES), right[..., None], (1 - right[..., None]) * shares[:, None]
+        )
+        counts = (1e4 * shares[..., None] * answers).astype(int)
+        cells = np.column_stack([*counts.nonzero(), counts[counts > 0]])
+        names = list(map(str, range(frames)))
+        scores.append(estimate(Record(list("abcd"), names, names, cells).table(), "miou"))
+    return scores[0] - scores[1]
+
+
+def report(name: str, truth: float, intervals: list) -> None:
+    low, high = np.array(intervals).T
+    held = np.mean((low <= truth) & (truth <= high))
+    print(f"{name:45} {held:4.0%} hold; median width {np.median(high - low):.1f}")
+
+
 def main() -> None:
     for name, (groups, size, share, seeds) in CASES.items():
         trained = round(groups * share)
         truth = true_difference(trained, size)
         intervals = pd.DataFrame(trial(groups, size, trained, seeds) for _ in range(TRIALS))
         for method in intervals:
-            low, high = np.array(intervals[method].tolist()).T
-            held = np.mean((low <= truth) & (truth <= high))
-            print(
-                f"{name:30} {method:14} {held:.0%} hold; median width {np.median(high - low):.1f}"
-            )
+            report(f"{name}: {method}", truth, intervals[method].tolist())
+    truth = segmenters(50_000).mean
+    for frames in 20, 60:
+        report(
+            f"mIoU on {frames} frames", truth, [segmenters(frames).interval for _ in range(TRIALS)]
+        )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from secondsight.io import pictures
 from secondsight.io.csvfile import write_csv
 from secondsight.reporting import plotting
 from secondsight.reporting.summary import Summary
-from secondsight.scoring.records import legible
+from secondsight.runtime.files import readable
 
 _ACROSS, _SHOWN = 6, 18
 
@@ -80,5 +80,5 @@ def _gradcam(store: Store, gradcam: Path) -> Figure:
             (name.replace("_", " "), pictures.paint_heat(image, heat[at]))
             for name, heat in heats.items()
         ]
-        grid.append([(legible(store.items[row]["label"]), image), *painted])
+        grid.append([(readable(store.items[row]["label"]), image), *painted])
     return plotting.gallery(grid)

@@ -12,8 +12,7 @@ from secondsight.io import pictures
 from secondsight.reporting import plotting
 from secondsight.reporting import segmentation_text as text
 from secondsight.reporting.summary import Summary
-from secondsight.runtime.files import read_json
-from secondsight.scoring.records import legible
+from secondsight.runtime.files import read_json, readable
 
 _VOID = 255
 _CLASSES_IN_KEY = 42
@@ -93,7 +92,7 @@ def _frames(summary: Summary, frames: Mapping[str, np.ndarray], rows: np.ndarray
     masks = {title: mask for title, mask in masks.items() if (mask != _VOID).any()}
     colours, grid = pictures.palette(), []
     for at, row in enumerate(rows):
-        role, name = frames["roles"][row], legible(str(frames["names"][row]))
+        role, name = frames["roles"][row], readable(str(frames["names"][row]))
         cells = [(name if role == "disputed" else f"{role}: {name}", frames["rgb"][row])]
         if "sensor" in frames:
             cells.append((text.sensor(summary), frames["sensor"][row]))
@@ -106,7 +105,7 @@ def _frames(summary: Summary, frames: Mapping[str, np.ndarray], rows: np.ndarray
     figure = plotting.gallery(grid, footer=0.15 + 0.2 * -(-len(shown) // across))
     figure.legend(
         [Patch(color=colours[at] / 255) for at in shown],
-        [plotting.shorten(legible(str(frames["classes"][at])), 18) for at in shown],
+        [plotting.shorten(readable(str(frames["classes"][at])), 18) for at in shown],
         loc="lower center",
         ncols=across,
         fontsize=7.5,

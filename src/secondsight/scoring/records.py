@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondsight.runtime.files import read_json, write_json
+from secondsight.runtime.files import read_json, readable, write_json
 from secondsight.scoring.metrics import confusion_matrix
 
 _COLUMNS = "trained_on", "probability", "doubt"
@@ -85,27 +85,20 @@ class Record:
     def table(self, seed: int = 0) -> pd.DataFrame:
         """A row for each image, true class and predicted class, with its pixels (or 1) counted."""
         image, truth, predicted, count = self.cells.T
-        classes = [legible(name) for name in self.classes]
+        classes = [readable(name) for name in self.classes]
         if len(set(classes)) < len(classes):
             classes = [f"{name} ({at})" for at, name in enumerate(classes)]
         return pd.DataFrame(
             {
                 "seed": seed,
-                "image": np.array([legible(name) for name in self.images], object)[image],
-                "group": np.array([legible(name) for name in self.groups], object)[image],
+                "image": np.array([readable(name) for name in self.images], object)[image],
+                "group": np.array([readable(name) for name in self.groups], object)[image],
                 "class": pd.Categorical.from_codes(truth, pd.Index(classes)),
                 "predicted": pd.Categorical.from_codes(predicted, pd.Index(classes)),
                 "count": count,
             }
             | {key: self.facts[key] for key in _COLUMNS if key in self.facts}
         )
-
-
-def legible(name: str) -> str:
-    """A file's name as text. Bytes that are not UTF-8 are read as Latin-1."""
-    return "".join(
-        chr(ord(char) - 0xDC00) if "\udc80" <= char <= "\udcff" else char for char in name
-    )
 
 
 def _named(groups: Sequence[object], images: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from support.gpu import NoWaiting, pretend_gpu
 from torch import nn
 
 from secondsight.runtime import hardware
@@ -26,7 +27,7 @@ def deferred_network(dtype):
         nn.Dropout(),
         nn.Linear(128, 1),
     )
-    return nn.Sequential(*layers).to(DEVICE)
+    return nn.Sequential(*layers).to(hardware.device())
 
 
 def random_loss(network, batch=5):
@@ -57,10 +58,11 @@ def test_deferred_updates_are_those_of_sgd(batch):
     torch.testing.assert_close(settled_state(ours), plain.state_dict(), rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("start", [1, 0, -1])
-def test_bfloat16_weights_keep_updates_below_their_precision(start):
+def test_short_weights_keep_updates_below_their_precision(start, dtype):
     torch.manual_seed(0)
-    layer = DeferredLinear(400, 8, torch.bfloat16).to(DEVICE)
+    layer = DeferredLinear(400, 8, dtype).to(DEVICE)
     layer.weight.fill_(start)
     for _ in range(500):
         layer(torch.ones(1, 400, device=DEVICE)).sum().backward()
@@ -108,9 +110,37 @@ def test_divergence_names_the_setting():
         fit(network, optimiser, lambda _: network.bias.sum() * torch.nan, 3, "teacher")
 
 
-def test_running_out_of_gpu_memory_names_the_setting():
-    with pytest.raises(UserError, match="Lower batch_size"), hardware.memory_advice("batch_size"):
-        raise torch.OutOfMemoryError
+def test_a_deferred_step_never_waits_for_the_card():
+    with pretend_gpu():
+        network = deferred_network(torch.float16)
+        optimiser = DeferredSGD(network, 0.01, 0.9, 0)
+        with NoWaiting():
+            for _ in range(4):  # the last finds the store full
+                network(hardware.upload(torch.ones(5, 6))).sum().backward()
+                optimiser.step()
+    assert network[1].held == 5
+
+
+def test_float16_follows_float32_through_overflows_and_tiny_gradients(monkeypatch):
+    """The loss is so small that float16 loses its gradients, unless it is scaled."""
+    changes = []
+    for dtype in torch.float32, torch.float16:
+        monkeypatch.setattr(hardware, "compute_dtype", lambda dtype=dtype: dtype)
+        network = deferred_network(dtype)
+        network[3] = nn.Identity()
+        start, x = copy.deepcopy(settled_state(network)), torch.randn(16, 6, device=DEVICE)
+
+        def loss_at(step, network=network, x=x, dtype=dtype):
+            with hardware.autocast():
+                loss = (network(x).float() - x[:, :1]).square().mean()
+            return loss * 1e-6 if step else loss * 1e4 * (dtype == torch.float16)
+
+        fit(network, DeferredSGD(network, 3e3, 0.9, 0), loss_at, 20, "test")
+        changes.append(
+            {name: x.float() - start[name] for name, x in settled_state(network).items()}
+        )
+    for name, exact in changes[0].items():
+        assert (changes[1][name] - exact).norm() < 0.2 * exact.norm(), name
 
 
 def test_every_item_comes_once_in_each_pass():

@@ -86,7 +86,7 @@ class FrozenFeatures(nn.Module):
 
     def of_views(self, rgb: Tensor) -> Tensor:
         """Stored images (B, H, W, 3) → (B, views, H, W, C)."""
-        images = rgb.to(self.backbone.mean.device).permute(0, 3, 1, 2).float()
+        images = hardware.upload(rgb, self.backbone.mean.device).permute(0, 3, 1, 2).float()
         views = torch.stack([VIEWS[view](images) for view in self.recipe.views], 1)
         # On a CPU, one image at a time is the fastest, and makes its maps its own function alone.
         groups = views.split(1) if views.is_cpu else [views]

@@ -179,5 +179,6 @@ def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
     if maps.shape[-2:] == tuple(size):
         return maps
     if math.prod(maps.shape[-2:]) > math.prod(size):
-        return nn.functional.adaptive_avg_pool2d(maps, (size[0], size[1]))
+        source = maps.cpu() if maps.is_mps else maps  # MPS averages only by whole factors
+        return nn.functional.adaptive_avg_pool2d(source, (size[0], size[1])).to(maps.device)
     return nn.functional.interpolate(maps, size, mode="bilinear")

@@ -93,7 +93,7 @@ def _reader(norm: nn.LayerNorm, layer: nn.Linear) -> Tensor:
 
 def _writer(layer: nn.Linear, scale: Any) -> tuple[Tensor, Tensor]:
     """The weights and bias that give rotated, centred tokens."""
-    gamma = getattr(scale, "gamma", torch.ones(())).float()
+    gamma = getattr(scale, "gamma", torch.ones(1)).float()
     weight, bias = (_rotated(_centred(each * gamma)) for each in (layer.weight.T, layer.bias))
     return weight.T, bias
 

@@ -1,12 +1,13 @@
 """Which weights a backbone's name stands for. Imports no torch unless the name needs timm."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from secondsight.runtime.errors import UserError
-from secondsight.runtime.files import file_digest, read_json
+from secondsight.runtime.files import file_digest, read_json, write_json
 
 _FILES = ("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth")
 
@@ -35,6 +36,22 @@ def fetch(name: str) -> Pretrained:
         return _registered(name)
     except (OSError, ValueError, KeyError) as error:
         raise UserError(f"The backbone `{name}` could not be fetched: {error}") from error
+
+
+def record(backbone: str, record: Path) -> None:
+    """Fetch the weights, and write which they are."""
+    write_json(record, {"backbone": backbone, "digest": fetch(backbone).digest})
+
+
+def at_hand(name: str) -> str | None:
+    """The weights' digest, if it can be told with no download and without timm."""
+    source, _, place = name.partition(":")
+    if source == "local-dir":
+        with suppress(OSError, ValueError):
+            return _in_folder(Path(place)).digest
+        return None
+    weights = _cached(place if source == "hf-hub" else f"timm/{name}")
+    return _digest(weights) if weights else None
 
 
 def _in_folder(folder: Path) -> Pretrained:
@@ -97,6 +114,9 @@ def _download(repository: str, file: str) -> Path:
 
 
 def _identify(repository: str, weights: Path) -> tuple[str, str]:
+    return f"{repository.partition('@')[0]}@{weights.parent.name}", _digest(weights)
+
+
+def _digest(weights: Path) -> str:
     """The Hub's cache links `<commit>/<file>` to a file that is named by its content."""
-    digest = weights.resolve().name if weights.is_symlink() else file_digest(weights)
-    return f"{repository.partition('@')[0]}@{weights.parent.name}", digest
+    return weights.resolve().name if weights.is_symlink() else file_digest(weights)

@@ -3,17 +3,27 @@
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import torch
 
 from secondsight.runtime import heap
 from secondsight.runtime.errors import UserError
 
+
+class _Movable(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    def to(self, device: torch.device, /) -> torch.Tensor: ...
+
+
+Data = TypeVar("Data", bound=_Movable)
 _CHOICE: ContextVar[tuple[torch.device | None, bool]] = ContextVar("choice", default=(None, False))
 
 
@@ -45,10 +55,15 @@ def precision() -> str:
     return str(compute_dtype()).removeprefix("torch.") + (" and int8" if uses_int8() else "")
 
 
-def autocast(on: torch.device | None = None, dtype: torch.dtype | None = None) -> torch.autocast:
-    dtype = dtype or compute_dtype()
+def autocast(
+    on: torch.device | None = None, dtype: torch.dtype | None = None
+) -> AbstractContextManager:
+    """Run products in `dtype`. With float32, this lifts an outer block's rounding."""
+    kind, dtype = (on or device()).type, dtype or compute_dtype()
+    if not torch.amp.is_autocast_available(kind):
+        return nullcontext()
     is_reduced = dtype != torch.float32
-    return torch.autocast((on or device()).type, dtype if is_reduced else None, is_reduced)
+    return torch.autocast(kind, dtype if is_reduced else None, is_reduced)
 
 
 def _is_exact() -> bool:
@@ -57,38 +72,70 @@ def _is_exact() -> bool:
 
 @cache
 def _best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if chosen := os.environ.get("SECONDSIGHT_DEVICE"):
+        return torch.device(chosen)
+    if torch.cuda.is_available() and not _cuda_fault():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@cache
+def _cuda_fault() -> str | None:
+    """Only running a kernel shows whether this torch supports the driver and the card."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except (AssertionError, RuntimeError) as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 @cache
 def _fastest_dtype(on: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has units for it. Emulated, it is slower than float32."""
+    """bfloat16 only where the hardware has units for it. Emulated, it is slower than float32."""
     if on.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = (
-            torch.backends.cpu.get_cpu_capability() == "AVX512"
-            and torch.cpu._is_avx512_bf16_supported()
-            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        )
-    return torch.bfloat16 if native else torch.float32
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if is_native else torch.float16
+    is_native = (
+        on.type == "cpu"
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        and "AVX2" not in os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    )
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def upload(data: torch.Tensor, to: torch.device | None = None) -> torch.Tensor:
+    """Send data to the device. A plain `to` would first wait for all that a GPU has queued."""
+    to = to or device()
+    if data.is_cpu and to.type == "cuda":
+        data = data.contiguous().pin_memory()
+    return data.to(to, non_blocking=to.type not in ("cpu", "mps"))
 
 
 def has_room_for(size: int) -> bool:
-    """Whether that many bytes of data may stay on the GPU: a quarter of its free memory."""
-    return device().type == "cuda" and size < torch.cuda.mem_get_info()[0] / 4
+    """Whether that many more bytes may stay on the GPU, and leave three quarters for the work."""
+    if device().type != "cuda":
+        return False
+    ours = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
+    return torch.cuda.memory_allocated() + size < ours / 4
 
 
-def resident(data: torch.Tensor) -> torch.Tensor:
+def resident(data: Data) -> Data | torch.Tensor:
     return data.to(device()) if has_room_for(data.nbytes) else data
 
 
 def tune() -> None:
     """Set this process up for many large, short-lived tensors."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") and device().type != "cuda":
-        print(f"torch {torch.__version__} cannot use this machine's GPU, so the CPU does the work.")
+    has_card = os.environ.get("CUDA_VISIBLE_DEVICES", "") not in ("", "-1")
+    is_chosen = _CHOICE.get()[0] or os.environ.get("SECONDSIGHT_DEVICE")
+    if has_card and not is_chosen and (fault := _cuda_fault()):
+        raise UserError(
+            f"torch {torch.__version__} cannot use this machine's GPU: {fault.rstrip('.')}. "
+            "Install a build of torch that supports it, or set `device: cpu`."
+        )
     torch.backends.cudnn.benchmark = True
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = not _is_exact()
+    torch.backends.cudnn.allow_tf32 = not _is_exact()
     heap.keep_large_blocks()
 
 
@@ -114,6 +161,8 @@ def describe() -> dict[str, str]:
 
 
 def _processor() -> str:
+    if device().type == "mps":
+        return "Apple MPS"
     table = Path("/proc/cpuinfo")
     lines = table.read_text().splitlines() if table.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

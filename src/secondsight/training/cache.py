@@ -27,6 +27,8 @@ Source = Callable[[Store, int], np.ndarray]
 """Gives the image of a store's row, as uint8 (H, W, 3)."""
 FOLDER = CACHE / "features"
 _BATCH = 8
+_ROUNDING = 0.3
+"""Above the relative difference that rounding makes between two machines."""
 
 
 def colour(store: Store, row: int) -> np.ndarray:
@@ -81,19 +83,22 @@ class Index:
         key = provenance(self.recipe)
         return [FOLDER / key / f"{image}.bf16" for image in self.images]
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one image's maps."""
+        return len(self.recipe.views), *self.recipe.grid, sum(self.channels)
+
+    def holds(self, file: Path) -> bool:
+        return file.exists() and file.stat().st_size == 2 * math.prod(self.shape)
+
     def maps(self, source: Source = colour, extractor: FrozenFeatures | None = None) -> Maps:
         """`source` must be the one that made the index. It is called only for missing maps."""
-        shape = (len(self.recipe.views), *self.recipe.grid, sum(self.channels))
-        files, size = self.files(), 2 * math.prod(shape)
-        missing = {
-            path: row
-            for row, path in enumerate(files)
-            if not path.exists() or path.stat().st_size != size
-        }
+        files = self.files()
+        missing = {path: row for row, path in enumerate(files) if not self.holds(path)}
         if missing:
-            _announce(len(missing) * size)
+            _announce(len(missing) * 2 * math.prod(self.shape))
             self._compute(missing, source, extractor or FrozenFeatures(self.recipe))
-        return Maps(files, shape)
+        return Maps(files, self.shape)
 
     def _compute(self, missing: dict[Path, int], source: Source, extractor: FrozenFeatures) -> None:
         store, paths = Store(self.store), list(missing)
@@ -118,8 +123,24 @@ def extract(
     _claim(index, made.files())
     if refresh:
         _remove(made.files())
+    _require_current(made, source, extractor)
     made.maps(source, extractor)
     write_json(index, as_json(made))
+
+
+def _require_current(index: Index, source: Source, extractor: FrozenFeatures) -> None:
+    """The cache's key holds no code, so an edit to the features shows only in their values."""
+    files = index.files()
+    row = next((row for row, path in enumerate(files) if index.holds(path)), None)
+    if row is None:
+        return
+    kept = Maps(files, index.shape)[row].float()
+    fresh = extractor.of_views(torch.tensor(source(Store(index.store), row))[None])[0].cpu()
+    if (fresh - kept).norm() > _ROUNDING * kept.norm():
+        raise UserError(
+            f"The features in {files[row].parent} are not those that the code computes now. "
+            "Delete that folder, or raise VERSION in models/features.py."
+        )
 
 
 def _name(image: np.ndarray) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +36,10 @@ def fit(
     """
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     losses = torch.zeros(steps, device=hardware.device())
-    saver = _Checkpoints(checkpoint, model, optimiser, losses)
+    # float16's small gradients would vanish unless the loss were scaled up.
+    is_float16 = hardware.compute_dtype() == torch.float16
+    scaler = torch.amp.GradScaler(losses.device.type, enabled=is_float16)
+    saver = _Checkpoints(checkpoint, losses, model=model, optimiser=optimiser, scaler=scaler)
     first = saver.restore()
     stride = math.ceil(steps / CURVE_POINTS)
     model.train()
@@ -43,8 +47,9 @@ def fit(
         for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
             group["lr"] = peak * rate_factor(step, steps)
         loss = loss_at(step)
-        loss.backward()
-        optimiser.step()
+        scaler.scale(loss).backward()
+        scaler.step(optimiser)
+        scaler.update()
         optimiser.zero_grad()
         losses[step] = loss.detach()
         # Checked only now and then, because reading a value stalls a GPU.
@@ -79,10 +84,11 @@ def write_curve(path: Path, curve: Curve) -> None:
 
 
 class _Checkpoints:
-    def __init__(
-        self, path: Path | None, model: nn.Module, optimiser: torch.optim.Optimizer, losses: Tensor
-    ) -> None:
-        self.path, self.model, self.optimiser, self.losses = path, model, optimiser, losses
+    def __init__(self, path: Path | None, losses: Tensor, **parts: Any) -> None:
+        self.path, self.losses, self.parts = path, losses, parts
+        self.generators: dict[str, Any] = {"cpu": torch}
+        if not losses.is_cpu:
+            self.generators[losses.device.type] = torch.get_device_module(losses.device)
         self.interval = float(os.environ.get("SECONDSIGHT_CHECKPOINT_SECONDS", 60))
         self.due = time.monotonic() + self.interval
 
@@ -90,12 +96,14 @@ class _Checkpoints:
         if self.path is None or not self.path.exists():
             return 0
         state = torch.load(self.path, map_location="cpu", weights_only=True, mmap=True)
-        self.model.load_state_dict(state["model"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        # A run may resume on another kind of device, which has other parts.
+        for name, part in self.parts.items():
+            if state.get(name):
+                part.load_state_dict(state[name])
+        for name, generator in self.generators.items():
+            if name in state:
+                generator.set_rng_state(state[name])
         self.losses.copy_(state["losses"])
-        torch.set_rng_state(state["random"])
-        if self.losses.is_cuda and state["cuda_random"] is not None:
-            torch.cuda.set_rng_state(state["cuda_random"])
         print(f"Resuming at step {state['step']}.")
         return state["step"]
 
@@ -105,11 +113,9 @@ class _Checkpoints:
             return
         state = {
             "step": step,
-            "model": self.model.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
             "losses": self.losses,
-            "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state() if self.losses.is_cuda else None,
+            **{name: part.state_dict() for name, part in self.parts.items()},
+            **{name: each.get_rng_state() for name, each in self.generators.items()},
         }
         # On a full disk the last checkpoint stays, and training goes on.
         with suppress(OSError, RuntimeError), replacing(self.path) as scratch:

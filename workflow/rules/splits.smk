@@ -17,7 +17,6 @@ rule remove_duplicates:
     resources:
         mem_mb=2000,
         runtime=120,
-        gpu=machine.gpu,
     params:
         call=steps.remove_duplicates.call,
     shell:
@@ -41,6 +40,28 @@ rule draw_labelled:
         runtime=10,
     params:
         call=steps.draw_labelled.call,
+    shell:
+        RUN
+
+
+rule group_duplicates:
+    """Find the images of a data set that must stay on one side of a split."""
+    input:
+        steps.group_duplicates.input,
+    output:
+        **steps.group_duplicates.output,
+    log:
+        f"{LOGS}/group_duplicates/{{dataset}}.log",
+    benchmark:
+        f"{LOGS}/group_duplicates/{{dataset}}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: machine.threads(large=False)
+    resources:
+        mem_mb=2500,
+        runtime=60,
+    params:
+        call=steps.group_duplicates.call,
     shell:
         RUN
 

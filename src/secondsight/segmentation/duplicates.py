@@ -1,62 +1,123 @@
-"""Keep look-alikes of the scored frames out of training, and list what went and why."""
+"""Decide which frames are scored, keep their near-duplicates out of training, and list those."""
 
+from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
+from torch import Tensor
+
+from secondsight.data.duplicates.matching import Kind, find_matches
+from secondsight.data.duplicates.thumbnails import shrink
+from secondsight.data.groups import given_groups, independent_units
+from secondsight.data.store import open_parts
 from secondsight.io.csvfile import write_csv
+from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import write_json
-from secondsight.segmentation.frames import Library, Place
-from secondsight.segmentation.matching import best_matches
-from secondsight.segmentation.roles import hold_out
-from secondsight.settings.segmentation import Duplicates
+from secondsight.segmentation.holdout import hold_out
+from secondsight.settings.duplicates import Duplicates
 
-_COPY = 0.75
-"""Labels are dear, so a labelled frame goes only if it is this close: a copy, not a look-alike."""
+_FEWEST_TO_HOLD_OUT = 5
+
+
+class Removal(NamedTuple):
+    match: int
+    similarity: float
+    reason: str
 
 
 def assign_roles(
     stores: list[Path],
     duplicates: Duplicates,
     validation: float,
+    holdout: float,
     pool_from_train: bool,
     roles: Path,
     removed: Path,
 ) -> None:
-    library = Library(stores)
-    places = {
-        part: [(part, row) for row in range(len(each))] for part, each in library.stores.items()
-    }
-    held = [("train", row) for row in hold_out(library.stores["train"], validation)]
-    guarded = held + places.get("test", [])
-    train = sorted(set(places["train"]) - set(held))
-    candidates = train + places.get("unlabelled", [])
+    """Score `validation` of the training frames, or else the test part, or else `holdout` of them.
 
-    def fact(place: Place, key: str) -> str | None:
-        return library.stores[place[0]].items[place[1]].get(key)
+    What may be trained on depends on a test frame only if it has a near-duplicate there.
+    """
+    parts = open_parts(stores)
+    places = [(part, row) for part, store in parts.items() for row in range(len(store))]
+    items = [parts[part].items[row] for part, row in places]
+    thumbnails = shrink(chain.from_iterable(store.array("rgb") for store in parts.values()))
+    given = np.array(given_groups(items), object)
+    train, unlabelled, test = (
+        np.flatnonzero([part == name for part, _ in places])
+        for name in ("train", "unlabelled", "test")
+    )
 
-    held_scenes = {fact(place, "scene") for place in held} - {None}
-    gone: dict[Place, tuple[Place, float, str]] = {}
-    if guarded:
-        queries, keys = library.rows("rgb", candidates), library.rows("rgb", guarded)
-        found = best_matches(queries, keys, duplicates.backbone)
-        for place, (similarity, match) in zip(candidates, found, strict=True):
-            if similarity >= max(_COPY, duplicates.similarity):
-                gone[place] = guarded[match], similarity, "copy"
-            elif similarity >= duplicates.similarity and (pool_from_train or place[0] != "train"):
-                gone[place] = guarded[match], similarity, "near-duplicate"
-            elif fact(place, "scene") in held_scenes:
-                gone[place] = guarded[match], similarity, "validation scene"
+    held = train[:0]
+    if validation or (holdout and not len(test) and len(train) >= _FEWEST_TO_HOLD_OUT):
+        pooled = set(given[unlabelled])
+        held = train[hold_out(thumbnails[train], given[train], pooled, validation or holdout)]
+        if validation and not len(held):
+            raise UserError("validation: the training frames are all alike; none can be held out.")
+        print(f"{len(held)} of {len(train)} labelled frames are held out to be scored.")
+    scored, train = held if len(held) else test, np.setdiff1d(train, held)
+    candidates = np.concatenate([train, unlabelled])
+
+    gone = _near_duplicates(thumbnails, items, candidates, np.concatenate([held, test]), duplicates)
+    kept_groups = set(given[train])
+    held_groups = {given[at]: at for at in held if given[at] not in {None, *kept_groups}}
+    for at in unlabelled.tolist():
+        if given[at] in held_groups:
+            gone.setdefault(at, Removal(held_groups[given[at]], 0, "held-out group"))
+    _tell_of_labelled(items, {at: gone[at] for at in train if at in gone})
+    labelled = [at for at in train if at not in gone or gone[at].reason != "copy"]
+    if not pool_from_train:
+        gone = {at: gone[at] for at in sorted(gone.keys() - set(labelled))}
+
     write_json(
         roles,
         {
-            "scored": held or guarded,
-            "labelled": [place for place in train if place not in gone or gone[place][2] != "copy"],
-            "pool": [place for place in candidates if place not in gone],
-            "removed": [[place, *why] for place, why in gone.items()],
+            "scored": [places[at] for at in scored],
+            "groups": independent_units(
+                thumbnails[scored].permute(0, 2, 3, 1).numpy(), given[scored].tolist()
+            ),
+            "labelled": [places[at] for at in labelled],
+            "pool": [places[at] for at in candidates if at not in gone],
+            "removed": [[places[at], places[match], *why] for at, (match, *why) in gone.items()],
         },
     )
     rows = [
-        [place[0], fact(place, "name"), match[0], fact(match, "name"), round(similarity, 3), reason]
-        for place, (match, similarity, reason) in gone.items()
+        [places[at][0], items[at]["name"], places[match][0], items[match]["name"], *why]
+        for at, (match, *why) in gone.items()
     ]
     write_csv(removed, [["part", "frame", "match_part", "match", "similarity", "reason"], *rows])
-    print(f"{len(gone)} of {len(candidates)} frames are kept out of the pool.")
+    if gone:
+        print(f"{len(gone)} of {len(candidates)} frames are kept out of training; see {removed}.")
+
+
+def _near_duplicates(
+    thumbnails: Tensor,
+    items: list[dict[str, Any]],
+    candidates: np.ndarray,
+    guarded: np.ndarray,
+    duplicates: Duplicates,
+) -> dict[int, Removal]:
+    matches = find_matches(thumbnails, candidates, guarded, similarity=duplicates.similarity)
+    closest = matches[matches.kind >= Kind.NEAR_DUPLICATE].drop_duplicates("query")
+    found = {
+        at: Removal(match, round(similarity, 3), "copy" if kind == Kind.COPY else "near-duplicate")
+        for at, match, kind, similarity in closest.itertuples(index=False)
+    }
+    # A blank frame has nothing to align, but is still its own copy.
+    guarded_pixels = {items[at]["pixels"]: at for at in guarded.tolist()}
+    for at in candidates.tolist():
+        if items[at]["pixels"] in guarded_pixels:
+            found[at] = Removal(guarded_pixels[items[at]["pixels"]], 1, "copy")
+    return dict(sorted(found.items()))
+
+
+def _tell_of_labelled(items: list[dict[str, Any]], found: dict[int, Removal]) -> None:
+    for reason, fate in ("copy", "Not trained on"), ("near-duplicate", "Still trained on"):
+        names = [
+            f"{items[at]['name']} (of {items[removal.match]['name']})"
+            for at, removal in found.items()
+            if removal.reason == reason
+        ]
+        if names:
+            print(f"{fate}, each a labelled {reason} of a scored frame: {', '.join(names)}.")

@@ -1,33 +1,11 @@
-"""Decide which frames are scored, which may be trained on, and which keep their labels."""
+"""Draw each seed's labelled frames and pool from those that may be trained on."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from secondsight.data.store import Store, open_parts
+from secondsight.data.store import open_parts
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import digest, read_json, write_json
-
-_BLOCK = 16
-
-
-def hold_out(train: Store, share: float) -> list[int]:
-    """Rows for validation: whole scenes, or blocks of neighbouring frames if scenes are unknown."""
-    if not share:
-        return []
-    block = max(1, min(_BLOCK, len(train) // 10))
-    groups: dict[object, list[int]] = defaultdict(list)
-    for row, item in enumerate(train.items):
-        groups[item.get("scene", row // block)].append(row)
-    held: list[int] = []
-    for key in sorted(groups, key=digest)[:-1]:
-        if len(held) < share * len(train):
-            held += groups[key]
-    if not held:
-        raise UserError(
-            "validation: the training frames are all of one scene; none can be held out."
-        )
-    return sorted(held)
 
 
 def draw_labelled(

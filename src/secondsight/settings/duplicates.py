@@ -9,7 +9,7 @@ from secondsight.settings.base import Portion, Section
 
 
 class Duplicates(Section):
-    similarity: Portion = 0.38
+    similarity: Portion = 0.6
 
     @model_validator(mode="before")
     @classmethod

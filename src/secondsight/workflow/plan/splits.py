@@ -10,9 +10,10 @@ def training_parts(run: Run) -> list[str]:
 
 
 def scored_parts(run: Run) -> list[str]:
-    if run.settings.validation:
-        return ["train"]
-    return [part for part in ingest.parts(run) if part == "test"]
+    """The part whose frames are scored, if any. Of `train`, those are the held-out ones."""
+    if "test" in ingest.parts(run) and not run.settings.validation:
+        return ["test"]
+    return ["train"] if run.settings.validation else []
 
 
 def has_pool(run: Run) -> bool:
@@ -33,6 +34,7 @@ def remove_duplicates(run: Run) -> Arguments:
         settings={
             "duplicates": segmentation.duplicates,
             "validation": run.settings.validation,
+            "holdout": 0,
             "pool_from_train": segmentation.data.labelled_fraction < 1,
         },
     )
@@ -50,12 +52,20 @@ def draw_labelled(run: Run, seed: int) -> Arguments:
     )
 
 
+@step("classification.groups:find_groups", groups="{tree}/classification/{dataset}/groups.json")
+def group_duplicates(run: Run, dataset: str) -> Arguments:
+    return Arguments(inputs={"prepared": ingest.images(run, dataset)})
+
+
 @step("classification.split:split", rows="{tree}/classification/{dataset}/seed{seed}/split.json")
 def split_classes(run: Run, dataset: str, seed: int) -> Arguments:
     chosen = ingest.datasets(run)[dataset]
     usual = 0.8 if chosen.folder else catalogue.IMAGE_SETS[chosen.name].train_fraction
     return Arguments(
-        inputs={"prepared": ingest.images(run, dataset)},
+        inputs={
+            "prepared": ingest.images(run, dataset),
+            "groups": group_duplicates(run, dataset)["groups"],
+        },
         settings={
             "train_fraction": chosen.train_fraction or usual,
             "validation": run.settings.validation,

@@ -1,0 +1,53 @@
+"""Find the images of a set that every split must keep together, once for all seeds."""
+
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from secondsight.data.duplicates.matching import Kind, find_matches
+from secondsight.data.duplicates.thumbnails import shrink
+from secondsight.data.groups import by_key, given_groups, merged, near_duplicates
+from secondsight.data.store import Store
+from secondsight.runtime.files import write_json
+
+_BACKGROUND = 1 / 3
+"""A view that more of a class shares is a fixed camera's background, and no burst."""
+
+
+def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) -> None:
+    """Write each image's `copies` and wider `groups`, and which rows each `pool` image copies."""
+    stores = [Store(path) for path in (prepared, unlabelled) if path]
+    thumbnails = shrink(chain.from_iterable(store.array("rgb") for store in stores))
+    items = stores[0].items
+    copies, views = near_duplicates(thumbnails[: len(items)])
+    bursts = _bursts(views, [item["label"] for item in items])
+    together = merged(merged(copies, bursts), by_key(given_groups(items)))
+    pool = _copied_by_pool(thumbnails, len(items))
+    write_json(groups, {"copies": copies.tolist(), "groups": together.tolist(), "pool": pool})
+    sizes = np.bincount(together)
+    print(
+        f"{prepared.stem}: {sizes[sizes > 1].sum()} of {len(items)} images are in "
+        f"{(sizes > 1).sum()} groups of near-duplicates, each kept on one side of a split."
+    )
+
+
+def _bursts(views: np.ndarray, labels: list[str]) -> np.ndarray:
+    """The groups that share a view, less those that a split could not do without."""
+    table = pd.DataFrame({"view": views, "label": labels})
+    in_view, in_class = (table.groupby(by).view.transform("size") for by in (list(table), "label"))
+    is_background = (in_view > _BACKGROUND * in_class).groupby(views).transform("any")
+    return np.where(is_background, np.arange(len(views)), views)
+
+
+def _copied_by_pool(thumbnails: Tensor, labelled: int) -> list[list[int]]:
+    """For each thumbnail after the first `labelled`, which of those it is a near-duplicate of."""
+    keys, pool = np.split(np.arange(len(thumbnails)), [labelled])
+    copied: list[list[int]] = [[] for _ in pool]
+    if len(pool):
+        matches = find_matches(thumbnails, pool, keys, tries=3)
+        for match in matches[matches.kind >= Kind.NEAR_DUPLICATE].itertuples():
+            copied[match.query - labelled].append(match.key)
+    return copied

@@ -1,0 +1,1 @@
+"""Near-duplicates, by thumbnails: search shortlists, comparison measures, matching judges."""

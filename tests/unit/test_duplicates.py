@@ -250,7 +250,7 @@ def test_the_index_of_a_large_set_finds_the_copies(monkeypatch):
 
 
 def test_a_burst_is_a_group_but_a_fixed_cameras_class_is_not(tmp_path):
-    bursts = [with_object(scene(row // 3), row, 0.03) for row in range(12)]
+    bursts = [with_object(scene(row // 3), row, 0.02, 0.5) for row in range(12)]
     conveyor = [with_object(scene(9), row, 0.03) for row in range(10)]
     (found,) = splits_of(tmp_path, bursts + conveyor, label=["bird"] * 12 + ["part"] * 10)
     assert found["groups"] == [row // 3 * 3 for row in range(12)] + list(range(12, 22))

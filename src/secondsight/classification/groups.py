@@ -23,8 +23,8 @@ def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) ->
     thumbnails = shrink(chain.from_iterable(store.array("rgb") for store in stores))
     items = stores[0].items
     copies, views = near_duplicates(thumbnails[: len(items)])
-    bursts = _bursts(views, [item["label"] for item in items])
-    together = merged(merged(copies, bursts), by_key(given_groups(items)))
+    bursts = with_bursts(copies, views, [item["label"] for item in items])
+    together = merged(bursts, by_key(given_groups(items)))
     pool = _copied_by_pool(thumbnails, len(items))
     write_json(groups, {"copies": copies.tolist(), "groups": together.tolist(), "pool": pool})
     sizes = np.bincount(together)
@@ -34,12 +34,12 @@ def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) ->
     )
 
 
-def _bursts(views: np.ndarray, labels: list[str]) -> np.ndarray:
-    """The groups that share a view, less those that a split could not do without."""
+def with_bursts(copies: np.ndarray, views: np.ndarray, labels: list[str]) -> np.ndarray:
+    """Widen each group of copies to all that shares its view, unless that is a background."""
     table = pd.DataFrame({"view": views, "label": labels})
     in_view, in_class = (table.groupby(by).view.transform("size") for by in (list(table), "label"))
     is_background = (in_view > _BACKGROUND * in_class).groupby(views).transform("any")
-    return np.where(is_background, np.arange(len(views)), views)
+    return np.where(is_background, copies, views)
 
 
 def _copied_by_pool(thumbnails: Tensor, labelled: int) -> list[list[int]]:

@@ -13,18 +13,20 @@ _NOISE = 0.001
 """What rounding to 8 bits leaves, where white is 1."""
 
 
-def align(moving: Tensor, fixed: Tensor, maps: Tensor, steps: int) -> Tensor:
-    """Refine affine maps (B, 2, 3) from `fixed` into `moving`, by Gauss-Newton steps."""
+def align(moving: Tensor, fixed: Tensor, maps: Tensor, slacks: list[float]) -> Tensor:
+    """Refine affine maps (B, 2, 3) from `fixed` into `moving`, by a Gauss-Newton step a slack."""
     moving, fixed = grey(moving), grey(fixed)
     points = _points(fixed)
     taper = _taper(points[None])  # many cameras and scanners leave a border
     down, across = torch.gradient(fixed, spacing=2 / fixed.shape[-1], dim=(2, 3))
     # The last two terms fit the exposure; the first of them is filled in at each step.
     terms = torch.cat([across * points, down * points, fixed, torch.ones_like(fixed)], 1)
-    for _ in range(steps):
+    for slack in slacks:
         warped, shared = warp(moving, maps)
         terms[:, 6:7], weights = warped, shared * taper
-        step = _regress(terms, fixed, weights * _agreement(warped, fixed, weights))[..., :6].reshape(-1, 2, 3)
+        step = _regress(terms, fixed, weights * _agreement(warped, fixed, weights, slack))[
+            ..., :6
+        ].reshape(-1, 2, 3)
         maps = maps + maps[..., :2] @ step.clamp(-0.1, 0.1)
     return maps
 
@@ -121,14 +123,17 @@ def _mean(images: Tensor, weights: Tensor) -> Tensor:
     return (images * weights).sum((2, 3), True) / weights.sum((2, 3), True).clamp(min=1)
 
 
-def _agreement(warped: Tensor, fixed: Tensor, weights: Tensor) -> Tensor:
-    """Near 0 on what only one image shows, which must not pull the rest out of line."""
+def _agreement(warped: Tensor, fixed: Tensor, weights: Tensor, slack: float) -> Tensor:
+    """Near 0 on what only one image shows, which must not pull the rest out of line.
+
+    An edge that both show may still be `slack` pixels off.
+    """
     pair = torch.cat([warped, fixed], 1)
     pair = pair - _mean(pair, weights)
     pair = pair / (_mean(pair.abs(), weights) + _NOISE)
     gaps = pair.diff(dim=1).abs()
     shared_edges = torch.hypot(*torch.gradient(pair, dim=(2, 3))).amin(1, True)
-    return 1 / (1 + (gaps / (2 * _mean(gaps, weights) + 2 * shared_edges + _NOISE)) ** 4)
+    return 1 / (1 + (gaps / (2 * _mean(gaps, weights) + slack * shared_edges + _NOISE)) ** 4)
 
 
 def _regress(terms: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ def _judge(images: Tensor, pairs: pd.DataFrame, least: float) -> tuple[Tensor, T
 
     # Most pairs are told apart at half the size.
     coarse = functional.avg_pool2d(moving, 2), functional.avg_pool2d(fixed, 2)
-    maps = comparison.align(*coarse, maps, steps=7)
+    maps = comparison.align(*coarse, maps, [2] * 7)
     warped, shared = comparison.warp(coarse[0], maps)
     similarity = comparison.coherence(warped, coarse[1], shared)
     kinds, close = torch.zeros(len(pairs), dtype=torch.long), similarity >= 0.8 * least
@@ -72,14 +72,13 @@ def _judge(images: Tensor, pairs: pd.DataFrame, least: float) -> tuple[Tensor, T
         kinds[close], similarity[close] = _look_closer(
             *(each[close] for each in (moving, fixed, maps, similarity))
         )
-    # What differs in a shared view lowers its similarity, so that needs only the first look.
-    return kinds * ((similarity >= least) | (kinds == Kind.SAME_VIEW)), similarity
+    return kinds * (similarity >= least), similarity
 
 
 def _look_closer(
     moving: Tensor, fixed: Tensor, maps: Tensor, coarse: Tensor
 ) -> tuple[Tensor, Tensor]:
-    maps = comparison.align(moving, fixed, maps, steps=4)
+    maps = comparison.align(moving, fixed, maps, [2, 2, 1, 0.5, 0.5])
     warped, shared = comparison.warp(moving, maps)
     similarity = comparison.coherence(warped, fixed, shared)
     usual, worst, unexplained = comparison.difference(warped, fixed, shared)
@@ -93,5 +92,5 @@ def _look_closer(
     kinds = torch.where(rigid & comparison.nested(maps), Kind.COPY, Kind.NEAR_DUPLICATE)
     # Two things of one shape, such as two baseball fields, align well but differ all over.
     return kinds.where(
-        unchanged, torch.where(usual < 0.3, Kind.SAME_VIEW, Kind.UNRELATED)
+        unchanged, torch.where(usual < 0.2, Kind.SAME_VIEW, Kind.UNRELATED)
     ), similarity

@@ -17,8 +17,12 @@ def save(examples: dict[str, list[Item]], path: Path) -> None:
     for title, items in examples.items():
         strips.append(_caption([title], 16))
         strips += map(_strip, _rows(items))
-        strips.append(_caption([item.facts.get("label", item.name)[-30:] for item in items], 12))
+        strips.append(_caption([_label(item) for item in items], 12))
     Image.fromarray(np.vstack(strips)).save(path, quality=90)
+
+
+def _label(item: Item) -> str:
+    return str(item.facts.get("label", item.name.rpartition("/")[2]))[:24]
 
 
 def _rows(items: list[Item]) -> list[list[np.ndarray]]:

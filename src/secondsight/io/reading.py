@@ -35,6 +35,8 @@ class Reading(BaseModel):
     """From the sensor's pixels to the colour image's."""
     drawn_on: Literal["upright", "stored"] | None = None
     """Which pixels masks and sensor files match, where a photograph has an EXIF turn."""
+    image_size: Size | None = None
+    """The median training image's."""
     tile: Size | None = None
     """Images are cut to this size at their own resolution. With None they are scaled."""
 

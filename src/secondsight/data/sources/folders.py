@@ -13,6 +13,7 @@ from secondsight.data.sources.labelled import SegmentationSet
 from secondsight.io.formats import open_raster
 from secondsight.io.images import IGNORE
 from secondsight.io.raster import Size
+from secondsight.io.reading import Reading
 from secondsight.runtime.errors import UserError, refuse_if_any
 from secondsight.runtime.parallel import each
 from secondsight.settings.data import SegmentationData
@@ -53,6 +54,7 @@ class SetReader:
         self.size = size or (tiles.TILE if self.fit.is_tiled else tiles.working_size(own_size))
         settled = data.model_dump(include=_GIVEN) | {
             "sensor_in_colour": dataset.sensor_in_colour,
+            "image_size": own_size,
             "tile": self.size if self.fit.is_tiled else None,
         }
         reading = self.fit.reading.model_copy(update=settled)
@@ -71,36 +73,40 @@ class SetReader:
         return count
 
     def items(self, part: str) -> Iterator[store.Item]:
-        entries, shown, count = self.dataset.entries(part), set(), 0
-        holes = None
-        if self.dataset.has_sensor(part):
-            holes = np.full((*self.size, self.reading.bands or 1), np.nan, np.float32)
-
-        def item(sample: Sample, size: Size) -> store.Item:
-            sample = replace(sample, sensor=holes) if sample.sensor is None else sample
-            return store.Item.of(sample, self.size, self.reading.modality, pixel_size=size[::-1])
-
-        def scaled(entry: Entry) -> store.Item | None:
-            with entry.open(self.reading) as stack:
-                sample = stack.read()
-            return item(sample, sample.size) if sample.has_data else None
-
-        def tiled() -> Iterator[store.Item]:
-            for entry in entries:
-                try:
-                    with entry.open(self.reading) as stack:
-                        yield from (item(tile, stack.size) for tile in tiles.cut(stack, self.size))
-                except UserError as error:
-                    self.problems.append(str(error))
-
-        for found in filter(
-            None, tiled() if self.reading.tile else each(scaled, entries, self.problems)
-        ):
-            if found.truth is not None and len(shown) < 2:
-                shown |= set(np.unique(found.truth).tolist()) - {IGNORE}
+        entries, has_sensor = self.dataset.entries(part), self.dataset.has_sensor(part)
+        shown, count = set[int](), 0
+        for item in read_items(entries, self.reading, self.size, has_sensor, self.problems):
+            if item.truth is not None and len(shown) < 2:
+                shown |= set(np.unique(item.truth).tolist()) - {IGNORE}
             count += 1
-            yield found
+            yield item
         if not count and not self.problems:
-            self.problems.append(f"The {part} part holds nothing but nodata.")
+            self.problems.append(f"The {part} part holds nothing but nodata and void.")
         if part == "train" and len(shown) < 2 and not self.problems:
             self.problems.append("The training masks show fewer than two classes. 255 is void.")
+
+
+def read_items(
+    entries: list[Entry], reading: Reading, size: Size, has_sensor: bool, problems: list[str]
+) -> Iterator[store.Item]:
+    """Each image or tile that holds data, at `size`. A missing sensor file gives only holes."""
+    holes = np.full((*size, reading.bands or 1), np.nan, np.float32) if has_sensor else None
+
+    def item(sample: Sample, source_size: Size) -> store.Item:
+        sample = replace(sample, sensor=holes) if sample.sensor is None else sample
+        return store.Item.of(sample, size, reading.modality, pixel_size=source_size[::-1])
+
+    def scaled(entry: Entry) -> store.Item | None:
+        with entry.open(reading) as stack:
+            sample = stack.read()
+        return item(sample, sample.size) if sample.has_data else None
+
+    if not reading.tile:
+        yield from filter(None, each(scaled, entries, problems))
+        return
+    for entry in entries:
+        try:
+            with entry.open(reading) as stack:
+                yield from (item(tile, stack.size) for tile in tiles.cut(stack, reading.tile))
+        except UserError as error:
+            problems.append(str(error))

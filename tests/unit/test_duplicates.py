@@ -193,8 +193,7 @@ def test_validation_takes_neighbours_with_their_copies_and_drops_no_label(tmp_pa
     assert rows(roles["labelled"]) == set(range(40)) - held
 
 
-def test_too_few_frames_are_all_trained_on(tmp_path):
-    assert roles_of(tmp_path, holdout=0.2, train=scenes(0, 3))["scored"] == []
+def test_copies_of_one_frame_cannot_be_divided(tmp_path):
     with pytest.raises(UserError, match="validation"):
         roles_of(tmp_path, validation=0.2, train=[scene(0)] * 6)
 

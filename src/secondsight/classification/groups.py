@@ -9,7 +9,7 @@ from torch import Tensor
 
 from secondsight.data.duplicates.matching import Kind, find_matches
 from secondsight.data.duplicates.thumbnails import shrink
-from secondsight.data.groups import by_key, given_groups, merged, near_duplicates
+from secondsight.data.groups import by_key, merged, near_duplicates
 from secondsight.data.store import Store
 from secondsight.runtime.files import write_json
 
@@ -24,7 +24,7 @@ def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) ->
     items = stores[0].items
     copies, views = near_duplicates(thumbnails[: len(items)])
     bursts = with_bursts(copies, views, [item["label"] for item in items])
-    together = merged(bursts, by_key(given_groups(items)))
+    together = merged(bursts, by_key(item.get("group") for item in items))
     pool = _copied_by_pool(thumbnails, len(items))
     write_json(groups, {"copies": copies.tolist(), "groups": together.tolist(), "pool": pool})
     sizes = np.bincount(together)

@@ -6,7 +6,6 @@ A grouping is an array with a number for each image: the first row of its group.
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from hashlib import sha256
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,11 +19,6 @@ from secondsight.data.duplicates.thumbnails import shrink
 
 _FEWEST_UNITS = 6
 _NEAR = 0.1
-
-
-def given_groups(items: Iterable[dict[str, Any]]) -> list[str | None]:
-    """Each stored item's recording or scene, if it has one. Older stores call it `scene`."""
-    return [item.get("group", item.get("scene")) for item in items]
 
 
 def by_key(keys: Iterable[Hashable], otherwise: np.ndarray | None = None) -> np.ndarray:

@@ -9,15 +9,13 @@ from torch import Tensor
 
 from secondsight.data.duplicates.matching import Kind, find_matches
 from secondsight.data.duplicates.thumbnails import shrink
-from secondsight.data.groups import given_groups, independent_units
+from secondsight.data.groups import independent_units
 from secondsight.data.store import open_parts
 from secondsight.io.csvfile import write_csv
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import write_json
 from secondsight.segmentation.holdout import hold_out
 from secondsight.settings.duplicates import Duplicates
-
-_FEWEST_TO_HOLD_OUT = 5
 
 
 class Removal(NamedTuple):
@@ -43,18 +41,21 @@ def assign_roles(
     places = [(part, row) for part, store in parts.items() for row in range(len(store))]
     items = [parts[part].items[row] for part, row in places]
     thumbnails = shrink(chain.from_iterable(store.array("rgb") for store in parts.values()))
-    given = np.array(given_groups(items), object)
+    given = np.array([item.get("group") for item in items], object)
     train, unlabelled, test = (
         np.flatnonzero([part == name for part, _ in places])
         for name in ("train", "unlabelled", "test")
     )
 
     held = train[:0]
-    if validation or (holdout and not len(test) and len(train) >= _FEWEST_TO_HOLD_OUT):
+    if validation or (holdout and not len(test)):
         pooled = set(given[unlabelled])
         held = train[hold_out(thumbnails[train], given[train], pooled, validation or holdout)]
-        if validation and not len(held):
-            raise UserError("validation: the training frames are all alike; none can be held out.")
+        if not len(held):
+            raise UserError(
+                "The labelled frames are all near-duplicates, so none can be held out. Add others, "
+                f"or set {'validation' if validation else 'segmentation.holdout'} to 0."
+            )
         print(f"{len(held)} of {len(train)} labelled frames are held out to be scored.")
     scored, train = held if len(held) else test, np.setdiff1d(train, held)
     candidates = np.concatenate([train, unlabelled])

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-all lint benchmark
+.PHONY: demo install test test-all lint benchmark versions
 
 demo: $(INSTALLED)
 	$(BIN)/snakemake --cores all
@@ -23,6 +23,10 @@ lint: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+
+# Before a release. SAME names the changed steps that give the same results (docs/extending.md).
+versions: $(INSTALLED)
+	$(BIN)/python -m secondsight.workflow.versions $(SAME)
 
 $(INSTALLED): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv

@@ -11,10 +11,18 @@ from secondsight.workflow import plan
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/ingest.smk"
+include: "workflow/rules/weights.smk"
 include: "workflow/rules/splits.smk"
 include: "workflow/rules/segmenters.smk"
 include: "workflow/rules/classifiers.smk"
 include: "workflow/rules/reporting.smk"
+
+
+# A cluster's nodes may have no internet.
+localrules:
+    download,
+    sample_raw_videos,
+    fetch_weights,
 
 
 rule all:
@@ -50,7 +58,7 @@ rule evidence:
 
 rule downloads:
     input:
-        session.target(plan.ingest.downloads),
+        session.target(plan.downloads),
 
 
 onstart:

@@ -11,7 +11,8 @@ run, machine, steps = session.run, session.machine, session.steps()
 settings = run.settings
 
 RUN = f"{session.runner} > {{log:q}} 2>&1 {{params.call}}"
-ENVIRONMENT = "../envs/secondsight.yaml"
+ENVIRONMENT = "../envs/networks.yaml"
+FILES_ENVIRONMENT = "../envs/files.yaml"
 LOGS = f"logs/{settings.preset}"
 # Features take all cores, and would wait for ever behind a stream of smaller jobs.
 FIRST_IN_LINE = 1

@@ -26,7 +26,7 @@ def content_digest(path: Path) -> str | None:
     before, now = {}, dict[str, list]()
     with suppress(OSError, ValueError):
         before = read_json(memo)
-    for file in [path] if path.is_file() else filter(Path.exists, visible_files(path)):
+    for file in [path] if path.is_file() else visible_files(path):
         name, status = file.relative_to(path).as_posix(), file.stat()
         # The change time catches an edit that puts the modification time back.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

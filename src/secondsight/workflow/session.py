@@ -57,6 +57,7 @@ class Session:
         """An input function for a rule that only names what to build."""
 
         def listed(_: Any) -> list[str]:
+            self.run.is_fetching |= files is plan.downloads
             with stopping_on_user_errors():
                 wanted = files(self.run, *arguments)
             self._targets += [file for file in wanted if file not in self._targets]

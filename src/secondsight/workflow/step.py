@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
+from urllib.parse import quote
 
 from secondsight.runtime.serialisation import as_json, parse
 from secondsight.settings.run import Settings
@@ -22,6 +23,8 @@ class Run:
     """One preset's settings, and the jobs that have been planned from them so far."""
 
     settings: Settings
+    is_fetching: bool = False
+    """Whether the run is asked to fetch all that later runs will need."""
     jobs: dict[tuple, "Job"] = field(default_factory=dict)
 
     @property
@@ -114,7 +117,11 @@ class Job:
 
     @cached_property
     def arguments(self) -> Arguments:
-        return self.step.plan(self.run, **self.wildcards)
+        arguments = self.step.plan(self.run, **self.wildcards)
+        fetch = STEPS["fetch_weights"]
+        names = set() if self.step is fetch else set(_backbones(as_json(arguments.settings)))
+        weights = [fetch(self.run, quote(name, safe=""))["record"] for name in sorted(names)]
+        return replace(arguments, watch=[*arguments.watch, *weights])
 
     @property
     def inputs(self) -> list[File]:
@@ -166,6 +173,14 @@ def jobs_behind(files: Iterable[File]) -> set[Job]:
             found.add(job)
             waiting += [file.job for file in job.inputs]
     return found
+
+
+def _backbones(settings: dict[str, Any]) -> Iterator[str]:
+    for key, value in settings.items():
+        if key == "backbone" and value:
+            yield value
+        elif isinstance(value, dict):
+            yield from _backbones(value)
 
 
 def _flat(files: Any) -> Iterator[Any]:

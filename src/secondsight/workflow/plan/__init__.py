@@ -2,9 +2,9 @@
 
 from secondsight.runtime.errors import UserError
 from secondsight.settings.run import Task
-from secondsight.workflow.plan import classifiers, ingest, reporting, segmenters
+from secondsight.workflow.plan import classifiers, ingest, reporting, segmenters, weights
 from secondsight.workflow.step import STEPS as STEPS
-from secondsight.workflow.step import File, Run
+from secondsight.workflow.step import File, Run, jobs_behind
 
 
 def check(run: Run) -> None:
@@ -32,3 +32,9 @@ def models(run: Run) -> list[File]:
     """The models to put to use, without the baselines that they are compared with."""
     areas = {"segmentation": segmenters.deliverables, "classification": classifiers.deliverables}
     return [file for task in run.settings.tasks for file in areas[task](run)]
+
+
+def downloads(run: Run) -> list[File]:
+    """All that the default run fetches from the network: archives, raw frames and weights."""
+    fetching = [job for job in jobs_behind(everything(run)) if job.step is weights.fetch_weights]
+    return ingest.downloads(run) + sorted(job["record"] for job in fetching)

@@ -1,16 +1,21 @@
 """Small folders and archives in the formats that users and the data hosts have."""
 
 import io
+import tempfile
+import warnings
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
-from secondsight.data.sources import kinect
+from secondsight.data.sources import folders, kinect
 from secondsight.data.sources.synthetic import nyu
 from secondsight.data.sources.synthetic.rooms import CLASSES, Room
 from secondsight.data.sources.synthetic.textures import class_images
+from secondsight.data.store import Store
+from secondsight.settings.data import SegmentationData
 
 
 def save(pixels, path, **options):
@@ -77,3 +82,42 @@ def labelled_nyu(folder, rooms=6):
     for mark in marks.values():
         mark.write_text("checked")
     return marks
+
+
+def exif_turn(orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    return exif
+
+
+def save_raster(
+    values, path, corner=None, step=10, colours=None, descriptions=None, mask=None, **options
+):
+    """Through GDAL. With a `corner`, the file is georeferenced, at `step` metres a pixel."""
+    import rasterio
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    bands = np.moveaxis(np.atleast_3d(values), 2, 0)
+    options |= dict(zip(("count", "height", "width"), bands.shape, strict=True))
+    if corner:
+        transform = rasterio.Affine(step, 0, corner[0], 0, -step, corner[1])
+        options = {"crs": "EPSG:32630", "transform": transform} | options
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", dtype=bands.dtype, **options) as file,
+    ):
+        if colours:
+            file.colorinterp = [rasterio.enums.ColorInterp[name] for name in colours]
+        file.write(bands)
+        if descriptions:
+            file.descriptions = descriptions
+        if mask is not None:
+            file.write_mask(mask)
+    return path
+
+
+def ingested(folder, part="train", size=(42, 56), **settings):
+    """The store of one part of a segmentation set."""
+    prepared = Path(tempfile.mkdtemp(dir=folder.parent)) / f"{part}.h5"
+    folders.ingest(SegmentationData(folder=folder, **settings), part, size, prepared)
+    return Store(prepared)

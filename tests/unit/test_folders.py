@@ -1,39 +1,14 @@
-import io
-import struct
-import zlib
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from support.data import class_folder, pixels, save, segmentation_folder, zip64
+from support.data import exif_turn, ingested, pixels, save, segmentation_folder, zip64
 
-from secondsight.classification.split import divide, split
-from secondsight.data.sources import class_archives, class_folders, folders
+from secondsight.data.sources import class_archives
 from secondsight.data.sources.catalogue import IMAGE_SETS
 from secondsight.data.sources.synthetic.archives import write_tar
 from secondsight.data.sources.synthetic.textures import class_images
 from secondsight.data.store import Store
-from secondsight.io import images
 from secondsight.runtime.errors import UserError
-from secondsight.runtime.files import read_json
-from secondsight.segmentation.roles import hold_out
-from secondsight.settings.data import SegmentationData
-
-
-def ingest(folder, modality="depth"):
-    folders.ingest(
-        SegmentationData(folder=folder, modality=modality), "train", (42, 56), folder / "train.h5"
-    )
-    return Store(folder / "train.h5")
-
-
-def turned(array):
-    """Stored on its side, with the EXIF tag that sets it upright."""
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    return {"pixels": np.rot90(array).copy(), "exif": exif}
 
 
 def as_palette(labels, colours):
@@ -50,7 +25,7 @@ def test_a_messy_lossless_copy_is_stored_as_the_clean_one(tmp_path):
     )
     messy = tmp_path / "messy" / "train"
     save(rgb[0], messy / "rgb/00 café.TIFF")
-    save(path=messy / "rgb/01.JPG", format="PNG", **turned(rgb[1]))
+    save(np.rot90(rgb[1]).copy(), messy / "rgb/01.JPG", format="PNG", exif=exif_turn(6))
     save(Image.fromarray(rgb[2]).convert("RGBA"), messy / "rgb/02 部屋.webp", lossless=True)
     save(rgb[3], messy / "rgb/03.v2.bmp")
     save((depth[0] / 1000).astype(np.float32), messy / "depth/00 cafe\u0301.tif")
@@ -67,7 +42,7 @@ def test_a_messy_lossless_copy_is_stored_as_the_clean_one(tmp_path):
         (messy / "rgb" / clutter).write_text("clutter")
     names = (clean / "classes.txt").read_text().replace("\n", " \r\n")
     (messy.parent / "classes.txt").write_bytes(f"\ufeff{names}\r\n\r\n".encode())
-    ours, theirs = ingest(messy.parent), ingest(clean)
+    ours, theirs = ingested(messy.parent), ingested(clean)
     assert ours.description["classes"] == theirs.description["classes"]
     for key in "rgb", "sensor", "labels":
         assert np.array_equal(ours.array(key), theirs.array(key))
@@ -84,7 +59,7 @@ def test_every_faulty_file_is_named_in_one_message(tmp_path):
     save(pixels(train / "labels/06.png").T.copy(), train / "labels/06.png")
     save(pixels(train / "labels/07.png"), train / "labels/07.png", format="JPEG")
     with pytest.raises(UserError) as error:
-        ingest(tmp_path)
+        ingested(tmp_path)
     for complaint in (
         "00.png has no partner",
         "01.png share a stem",
@@ -97,81 +72,6 @@ def test_every_faulty_file_is_named_in_one_message(tmp_path):
     ):
         assert complaint in str(error.value)
     assert "08.png" not in str(error.value)
-
-
-@pytest.mark.parametrize(
-    "image, seen",
-    [
-        (Image.new("L", (2, 2), 90), 90),
-        (Image.new("I;16", (2, 2), 90 * 257), 90),
-        (Image.new("CMYK", (2, 2), (0, 0, 0, 165)), 90),
-        (Image.new("RGBA", (2, 2), (9, 9, 9, 0)), 255),
-        (Image.new("RGB", (2, 2), (90, 90, 90)).quantize(), 90),
-    ],
-    ids=lambda value: getattr(value, "mode", ""),
-)
-def test_images_load_as_a_person_sees_them(tmp_path, image, seen):
-    assert images.read_rgb(save(image, tmp_path / "a.tif")).getpixel((0, 0)) == (seen,) * 3
-
-
-@pytest.mark.parametrize("side", [12_000, 60_000])
-def test_a_decompression_bomb_is_refused_by_its_header(side):
-    Image.new("L", (1, 1)).save(file := io.BytesIO(), "PNG")
-    png = file.getvalue()
-    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
-    bomb = png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
-    with pytest.raises(UserError, match=r"bomb\.png is over the limit"):
-        images.read_rgb("bomb.png", bomb)
-
-
-def test_zero_is_a_hole_in_depth_but_a_reading_of_another_sensor(tmp_path):
-    path = save(np.array([[0, 2000]], np.uint16), tmp_path / "a.png")
-    assert np.array_equal(images.read_sensor(path, "depth"), [[np.nan, 2]], equal_nan=True)
-    assert images.read_sensor(path, "thermal").tolist() == [[0, 2000]]
-
-
-def test_validation_takes_whole_blocks_of_neighbours(tmp_path):
-    held = hold_out(ingest(segmentation_folder(tmp_path, 20, 0, 0)), 0.3)
-    assert len(held) == 6
-    assert all(row ^ 1 in held for row in held)
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 25)), max_size=60),
-    st.floats(0.05, 0.95),
-)
-def test_identical_images_never_straddle_a_split(facts, share):
-    items = [{"label": label, "pixels": content} for label, content in facts]
-    train, held = divide(items, list(range(len(items))), share)
-    assert sorted(train + held) == list(range(len(items)))
-    assert not {items[row]["pixels"] for row in train} & {items[row]["pixels"] for row in held}
-
-
-def split_folder(folder, seed=0, validation=0):
-    class_folders.ingest_folder(folder, 32, folder.with_suffix(".h5"))
-    split(folder.with_suffix(".h5"), 0.8, validation, seed, folder.with_suffix(".json"))
-    items, rows = Store(folder.with_suffix(".h5")).items, read_json(folder.with_suffix(".json"))
-    return [[items[row]["pixels"] for row in rows[side]] for side in ("train", "scored")]
-
-
-@pytest.mark.parametrize("per_class, scored", [(3, 1), (10, 2)])
-def test_splits_are_stratified_seeded_and_blind_to_file_names(tmp_path, per_class, scored):
-    folder = class_folder(tmp_path / "set", per_class)
-    train, test = split_folder(folder)
-    assert len(test) == 6 * scored
-    assert split_folder(folder, seed=1)[1] != test
-    fitted, held = split_folder(folder, validation=0.3)
-    assert sorted(fitted + held) == sorted(train)
-    for path in list(folder.rglob("*00.png")):
-        path.rename(path.with_name("zz é.PNG"))
-    assert split_folder(folder) == [train, test]
-
-
-def test_a_ready_made_split_is_kept_without_its_leaks(tmp_path):
-    class_folder(tmp_path / "set/Train", 3)
-    save(pixels(tmp_path / "set/Train/lined/lined00.png"), tmp_path / "set/test/lined/copy.png")
-    train, test = split_folder(tmp_path / "set")
-    assert (len(train), len(test)) == (17, 1)
 
 
 def ingest_archive(path, name, official=False, lists=None):
@@ -223,22 +123,8 @@ def test_bad_archives_are_refused_by_name(tmp_path, content, complaint):
         ingest_archive(tmp_path / "AID.zip", "aid")
 
 
-def test_black_and_white_masks_are_not_taken_for_one_class(tmp_path):
-    for path in (
-        segmentation_folder(tmp_path, 2, 0, 0, classes=["a", "b"]) / "train/labels"
-    ).iterdir():
+def test_masks_that_show_one_class_are_refused(tmp_path):
+    for path in (segmentation_folder(tmp_path, 2, 0, 0) / "train/labels").iterdir():
         save(np.where(pixels(path) > 5, 255, 1).astype(np.uint8), path)
     with pytest.raises(UserError, match="fewer than two classes"):
-        ingest(tmp_path)
-
-
-@pytest.mark.parametrize("index", [0, 1])
-def test_a_palette_mask_of_one_colour_keeps_its_index(tmp_path, index):
-    mask = as_palette(np.full((2, 2), index, np.uint8), bytes([255] * 3 + [0] * 3))
-    assert (images.read_labels(save(mask, tmp_path / "a.png"), 2) == index).all()
-
-
-def test_parts_with_other_names_are_not_taken_for_classes(tmp_path):
-    for part in "training", "testing":
-        class_folder(tmp_path / part, 1)
-    assert len({entry.label for entry in class_folders.ClassSet(tmp_path, []).entries}) == 6
+        ingested(tmp_path)

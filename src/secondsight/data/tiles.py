@@ -68,7 +68,7 @@ def cut(stack: RasterStack, tile: Size) -> Iterator[Sample]:
                     continue
             if sample.has_data:
                 group = sample.group or f"{name}@{block_row},{block_column}"
-                yield _padded(replace(sample, name=f"{name}@{top},{left}", group=group), tile)
+                yield padded(replace(sample, name=f"{name}@{top},{left}", group=group), tile)
 
 
 def _spans(length: int, side: int) -> Iterator[tuple[int, int, int, int]]:
@@ -80,7 +80,7 @@ def _spans(length: int, side: int) -> Iterator[tuple[int, int, int, int]]:
         yield fitted, min(side, length), start - fitted, min(place, whole - 1) // per_block
 
 
-def _padded(sample: Sample, tile: Size) -> Sample:
+def padded(sample: Sample, tile: Size) -> Sample:
     """An image that is smaller than a tile keeps its resolution too."""
     if sample.size == tuple(tile):
         return sample

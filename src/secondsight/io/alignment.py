@@ -27,7 +27,7 @@ class Alignment:
         elif source.grid and image.grid:
             crs = source.grid.crs, image.grid.crs
             self.reprojects = all(crs) and crs[0] != crs[1]
-            self.matrix = np.reshape(~source.grid.transform * image.grid.transform, (3, 3))
+            self.matrix = np.linalg.solve(_to_ground(source), _to_ground(image))
         elif not same_shape(source, image):
             raise UserError(
                 f"{source.path} is {width}×{height}, but its image is {columns}×{rows}."
@@ -65,8 +65,7 @@ class Alignment:
             if self.reprojects:
                 x, y = self._reproject(*np.broadcast_arrays(x, y))
             else:
-                x, y, w = (a * x + b * y + c for a, b, c in self.matrix)
-                x, y = x / w, y / w
+                x, y = _project(self.matrix, x, y)
             height, width = self.source.size
             inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
             return y.astype(np.int32), x.astype(np.int32), inside
@@ -76,9 +75,19 @@ class Alignment:
 
         source, image = self.source.grid, self.image.grid
         assert source and image
-        ground = transform(image.crs, source.crs, *(image.transform * (x.ravel(), y.ravel())))
-        columns, rows = ~source.transform * tuple(np.array(ground))
-        return columns.reshape(x.shape), rows.reshape(x.shape)
+        east, north = _project(_to_ground(self.image), x.ravel(), y.ravel())
+        ground = np.reshape(transform(image.crs, source.crs, east, north), (2, *x.shape))
+        return _project(np.linalg.inv(_to_ground(self.source)), *ground)
+
+
+def _to_ground(raster: Raster) -> np.ndarray:
+    assert raster.grid
+    return np.reshape(tuple(raster.grid.transform), (3, 3))
+
+
+def _project(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    x, y, w = (a * x + b * y + c for a, b, c in matrix)
+    return x / w, y / w
 
 
 def same_shape(first: Raster, second: Raster, transposed: bool = False) -> bool:

@@ -1,10 +1,11 @@
 """Open a file by its content, with the library that reads its values exactly.
 
-Pillow decodes photographs. GDAL decodes what Pillow would round, and all that has coordinates or
-must be read by windows.
+Pillow decodes photographs. GDAL decodes TIFF, what Pillow would round, and all that has
+coordinates or must be read by windows.
 """
 
 import io
+import math
 import os
 import re
 import warnings
@@ -31,7 +32,6 @@ _DRIVERS = {
     rb"II[*+]\0|MM\0[*+]": "GTiff",
     rb"\x89PNG": "PNG",
     rb"\xff\xd8\xff": "JPEG",
-    rb"P[56]\s": "PNM",
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "JP2OpenJPEG",
 }
 _NOT_READ = {
@@ -48,6 +48,7 @@ _NOT_READ = {
     rb"EHFA_HEADER": "ERDAS Imagine",
     rb"(?s).{128}DICM": "DICOM",
 }
+_PNM = re.compile(rb"P([2356])" + rb"(?:\s|#.*\n)+(\d+)" * 3 + rb"\s")
 _PILLOW = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TGA", "AVIF")
 _DECODING = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
 _TAGS = {"R": "red", "G": "green", "B": "blue", "A": "alpha"}
@@ -64,13 +65,13 @@ def open_raster(path: Path | str | Raster, content: bytes | None = None) -> Rast
         reading(path, *_DECODING),
         Path(path).open("rb") if content is None else io.BytesIO(content) as file,
     ):
-        head = file.read(132)
+        head = file.read(2048)
         file.seek(0)
         if head.startswith(b"\x93NUMPY"):
             array = np.load(path, mmap_mode="r") if content is None else np.load(file)
             return ArrayRaster.of(path, bands_last(path, array))
-        if re.match(rb"P[23]\s", head):
-            return _plain_pnm(path, file.read())
+        if header := _PNM.match(head):
+            return _pnm(path, header, file)
         driver = _match(_DRIVERS, head)
         try:
             if not driver or _is_photograph(path, driver, head):
@@ -146,11 +147,22 @@ def _palette(entries: list[int], bands: int = 3) -> np.ndarray:
     return palette
 
 
-def _plain_pnm(path: Path | str, text: bytes) -> Raster:
-    """Pillow would stretch these to the full range, and GDAL reads only the binary kinds."""
-    _, width, height, peak, numbers = re.sub(rb"#.*", b"", text).split(maxsplit=4)
-    values = np.fromstring(numbers, np.uint8 if int(peak) < 256 else np.uint16, sep=" ")
-    return ArrayRaster.of(path, values.reshape(int(height), int(width), -1))
+def _pnm(path: Path | str, header: re.Match[bytes], file: BinaryIO) -> Raster:
+    """Pillow stretches these to the full range, and GDAL fills a truncated one with zeros."""
+    kind, width, height, peak = map(int, header.groups())
+    shape, dtype = (
+        (height, width, 3 if kind in (3, 6) else 1),
+        np.dtype("u1" if peak < 256 else ">u2"),
+    )
+    require_readable(path, (height, width), shape[2] * dtype.itemsize)
+    file.seek(header.end())
+    if kind in (5, 6):
+        values = np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype)
+    else:
+        values = np.fromstring(re.sub(rb"#.*", b"", file.read()), dtype.newbyteorder("="), sep=" ")
+    if not values.size or values.size < math.prod(shape):
+        raise UserError(f"{path} is truncated.")
+    return ArrayRaster.of(path, values.reshape(shape))
 
 
 def _tiff_exif(file: BinaryIO) -> Image.Exif:

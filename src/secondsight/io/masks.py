@@ -78,12 +78,15 @@ def value_reader(raster: Raster, legend: Legend) -> Callable[[Window], np.ndarra
 
 
 def values_in(raster: Raster, legend: Legend) -> set[int]:
-    """The label values that a mask shows. What it marks as missing is not among them."""
-    read, found = value_reader(raster, legend), np.zeros(256, bool)
+    return _distinct(raster, value_reader(raster, legend))
+
+
+def _distinct(raster: Raster, read: Callable[[Window], np.ndarray]) -> set[int]:
     height, width = raster.size
-    for top in range(0, height, rows := max(1, 2**24 // width)):
-        found[read(Window(top, 0, min(rows, height - top), width)).ravel()] = True
-    return set(np.flatnonzero(found).tolist())
+    rows = max(1, 2**22 // width)
+    strips = (Window(top, 0, min(rows, height - top), width) for top in range(0, height, rows))
+    counts = (np.bincount(read(strip).ravel()) for strip in strips)
+    return {int(value) for each in counts for value in np.flatnonzero(each)}
 
 
 def unknown_label(path: Path | str, value: float, legend: Legend) -> UserError:
@@ -130,7 +133,7 @@ def _palette_values(raster: Raster, legend: Legend) -> np.ndarray:
     colours, indices = raster.palette[:, :3], np.arange(len(raster.palette))
     if raster.grid:
         return indices
-    used = np.flatnonzero(np.bincount(raster.read().values.ravel()))
+    used = list(_distinct(raster, lambda window: raster.read(window).values))
     if legend.colours and (by_colour := _look_up(colours, legend))[used].min() >= 0:
         return by_colour
     greys = np.where((colours == colours[:, :1]).all(1), colours[:, 0].astype(int), -1)

@@ -16,6 +16,7 @@ import typer
 from PIL import Image, ImageEnhance
 
 from secondsight.classification.groups import with_bursts
+from secondsight.classification.split import divide
 from secondsight.data.duplicates.matching import Kind, find_matches
 from secondsight.data.duplicates.thumbnails import shrink
 from secondsight.data.groups import near_duplicates
@@ -86,7 +87,11 @@ def classes(folder: Path, count: int = 0, seed: int = 0) -> None:
         f"Caught: {caught[:PLANTED].mean():.1%} of crops, {caught[PLANTED:].mean():.1%} of others"
     )
     labels = [path.parent.name for path in paths]
-    sizes = Counter(with_bursts(copies[: len(paths)], views[: len(paths)], labels))
+    groups = with_bursts(copies[: len(paths)], views[: len(paths)], labels)
+    sizes, rows = Counter(groups), range(len(paths))
+    blind = (divide(labels, rows, random.permutation(rows).tolist(), 0.2) for _ in range(200))
+    leaked = np.mean([np.isin(groups[scored], groups[train]).mean() for train, scored in blind])
+    print(f"An 80% split that ignores groups trains on a copy of {leaked:.2%} of what it scores")
     print("Groups:", {paths[first].stem: size for first, size in sizes.items() if size > 1})
     print(f"{len(thumbnails)} images: {seconds:.0f} CPU seconds, {peak / 1e6:.1f} GB")
 

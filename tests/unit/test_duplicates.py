@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
+from support.data import segmentation_folder
 
 from secondsight.classification.groups import find_groups
 from secondsight.classification.split import divide, split
@@ -24,6 +25,10 @@ from secondsight.runtime.files import digest, read_json
 from secondsight.segmentation.duplicates import assign_roles
 from secondsight.segmentation.roles import draw_labelled
 from secondsight.settings.duplicates import Duplicates
+from secondsight.settings.run import Settings
+from secondsight.workflow.plan import ingest, splits
+from secondsight.workflow.runner import build
+from secondsight.workflow.step import Run
 
 SIZE = (128, 96)
 
@@ -198,6 +203,45 @@ def test_copies_of_one_frame_cannot_be_divided(tmp_path):
         roles_of(tmp_path, validation=0.2, train=[scene(0)] * 6)
 
 
+def test_a_slow_video_is_divided_in_stretches(tmp_path):
+    roles = roles_of(tmp_path, holdout=0.2, groups={"train": ["walk"] * 15}, train=pan(0, 15, 4))
+    assert 2 <= len(roles["scored"]) <= 4
+    assert len(roles["scored"]) + len(roles["labelled"]) == 15
+
+
+def planned(folder, **settings):
+    segmentation = {"data": {"folder": folder}, "size": (84, 112)}
+    return Run(
+        Settings(preset="own", tasks=["segmentation"], segmentation=segmentation, **settings)
+    )
+
+
+@pytest.mark.parametrize("test, validation", [(0, 0), (2, 0.2)])
+def test_labelled_frames_without_a_sensor_can_be_scored(here, test, validation):
+    folder = segmentation_folder(here / "data", 10, 2, test, train_depth=False)
+    run = planned(folder, validation=validation)
+    assert (splits.scored_parts(run), splits.scores_sensor(run)) == (["train"], False)
+    build([splits.remove_duplicates(run)["roles"]])
+    roles = read_json(here / "results/own/segmentation/roles.json")
+    assert [part for part, _ in roles["scored"]] == ["train"] * 2
+
+
+def test_a_handful_of_labelled_frames_are_all_trained_on(here):
+    assert splits.scored_parts(planned(segmentation_folder(here / "data", 3, 0, 0))) == []
+
+
+def test_a_new_test_frame_changes_nothing_that_training_reads(here):
+    def training_inputs(test):
+        run = planned(segmentation_folder(here / "data", 4, 2, test))
+        stores = [ingest.frames(run, part) for part in splits.training_parts(run)]
+        files = [*stores, splits.draw_labelled(run, 0)["split"]]
+        build(files)
+        assert len(read_json(here / "results/own/segmentation/roles.json")["scored"]) == test
+        return [(here / str(file)).read_bytes() for file in files]
+
+    assert training_inputs(2) == training_inputs(3)
+
+
 def units(images, given=None):
     return independent_units(map(np.array, images), given or [None] * len(images))
 
@@ -237,8 +281,8 @@ def test_random_labels_cannot_be_learnt_from_copies(tmp_path, capsys):
 def test_many_copies_of_copies_make_one_group():
     variants = [scene(0), scene(0).transpose(2), cropped(scene(0))]
     images = [jpeg(each, quality) for each in variants for quality in range(70, 95, 5)]
-    copies, _ = near_duplicates(shrink(map(np.array, [*images, scene(1)])))
-    assert copies.tolist() == [0] * 15 + [15]
+    copies, _ = near_duplicates(shrink(map(np.array, images + scenes(1, 15))))
+    assert copies.tolist() == [0] * 15 + list(range(15, 30))
 
 
 def test_the_index_of_a_large_set_finds_the_copies(monkeypatch):

@@ -4,12 +4,11 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from torch import Tensor
 
 from secondsight.data.duplicates.matching import Kind, find_matches
 from secondsight.data.duplicates.thumbnails import shrink
-from secondsight.data.groups import by_key, merged, near_duplicates
+from secondsight.data.groups import by_key, exceeds, merged, near_duplicates
 from secondsight.data.store import Store
 from secondsight.runtime.files import write_json
 
@@ -22,24 +21,22 @@ def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) ->
     stores = [Store(path) for path in (prepared, unlabelled) if path]
     thumbnails = shrink(chain.from_iterable(store.array("rgb") for store in stores))
     items = stores[0].items
-    copies, views = near_duplicates(thumbnails[: len(items)])
-    bursts = with_bursts(copies, views, [item["label"] for item in items])
+    labels = [item["label"] for item in items]
+    copies, views = near_duplicates(thumbnails[: len(items)], labels)
+    bursts = with_bursts(copies, views, labels)
     together = merged(bursts, by_key(item.get("group") for item in items))
     pool = _copied_by_pool(thumbnails, len(items))
     write_json(groups, {"copies": copies.tolist(), "groups": together.tolist(), "pool": pool})
     sizes = np.bincount(together)
     print(
         f"{prepared.stem}: {sizes[sizes > 1].sum()} of {len(items)} images are in "
-        f"{(sizes > 1).sum()} groups of near-duplicates, each kept on one side of a split."
+        f"{(sizes > 1).sum()} groups (near-duplicates, or given) that no split divides."
     )
 
 
 def with_bursts(copies: np.ndarray, views: np.ndarray, labels: list[str]) -> np.ndarray:
     """Widen each group of copies to all that shares its view, unless that is a background."""
-    table = pd.DataFrame({"view": views, "label": labels})
-    in_view, in_class = (table.groupby(by).view.transform("size") for by in (list(table), "label"))
-    is_background = (in_view > _BACKGROUND * in_class).groupby(views).transform("any")
-    return np.where(is_background, copies, views)
+    return np.where(exceeds(views, labels, _BACKGROUND), copies, views)
 
 
 def _copied_by_pool(thumbnails: Tensor, labelled: int) -> list[list[int]]:

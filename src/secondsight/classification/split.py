@@ -33,6 +33,8 @@ def split(
         raise UserError(
             f"{prepared.stem} has too few different images to train on some and score others."
         )
+    if unscored := sorted(set(labels) - {labels[row] for row in scored}):
+        print(f"No scored image is of these classes: {', '.join(unscored)}.")
     trained = set(train)
     write_json(
         rows,

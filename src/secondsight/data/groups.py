@@ -6,6 +6,7 @@ A grouping is an array with a number for each image: the first row of its group.
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,18 +43,45 @@ def merged(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
     return joined(groups, np.column_stack([np.arange(len(others)), others]))
 
 
-def near_duplicates(thumbnails: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """Two groupings: of near-duplicates, and of all images that share a view."""
-    copies = views = by_key(sha256(each.numpy().tobytes()).digest() for each in thumbnails)
-    queries = distinct = np.unique(copies)
+class Groupings(NamedTuple):
+    copies: np.ndarray
+    """Of near-duplicates."""
+    views: np.ndarray
+    """Of all images that share a view, whatever differs in it."""
+
+
+def near_duplicates(thumbnails: Tensor, labels: Sequence[str] | None = None) -> Groupings:
+    """Group a set, which is of one class unless it has `labels`.
+
+    A slow video is one chain of near-duplicates, which no split could divide. So where a chain
+    takes in most of a class, only its true copies stay together.
+    """
+    copies, views = _linked(thumbnails, Kind.NEAR_DUPLICATE)
+    chained = np.flatnonzero(exceeds(copies, labels or [""] * len(copies), 1 / 2))
+    if len(chained):
+        copies[chained] = chained[_linked(thumbnails[chained], Kind.COPY).copies]
+    return Groupings(copies, views)
+
+
+def exceeds(groups: np.ndarray, labels: Sequence[str], share: float) -> np.ndarray:
+    """Whether each image's group holds more than `share` of some class."""
+    table = pd.DataFrame({"group": groups, "label": labels})
+    part, whole = (table.groupby(by).group.transform("size") for by in (list(table), "label"))
+    return (part > share * whole).groupby(groups).transform("any").to_numpy()
+
+
+def _linked(thumbnails: Tensor, least: Kind) -> Groupings:
+    copies = by_key(sha256(each.numpy().tobytes()).digest() for each in thumbnails)
+    views, distinct = copies.copy(), np.unique(copies)
+    queries = distinct
     # An image's nearest copies hide the farther ones, so a group that has grown searches again.
     while len(queries):
         matches = find_matches(thumbnails, queries, distinct, copies, tries=3)
         links = matches[["query", "key"]].to_numpy()
-        close = links[matches.kind >= Kind.NEAR_DUPLICATE]
+        close = links[matches.kind >= least]
         copies, views = joined(copies, close), joined(views, links)
         queries = distinct[np.isin(copies[distinct], copies[close])]
-    return copies, views
+    return Groupings(copies, views)
 
 
 def follows_on(thumbnails: Tensor) -> np.ndarray:
@@ -92,7 +120,7 @@ def independent_units(rgb: Iterable[np.ndarray], given: Sequence[Hashable]) -> l
         shortest = min(math.isqrt(len(given)), longest)
         blocks = stretches(follows, shortest, min(2 * shortest, longest))
         units = by_key(given, otherwise=blocks)
-    return merged(units, near_duplicates(thumbnails)[0]).tolist()
+    return merged(units, near_duplicates(thumbnails).copies).tolist()
 
 
 def _is_sequence(follows: np.ndarray) -> bool:

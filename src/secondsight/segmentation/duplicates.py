@@ -53,7 +53,7 @@ def assign_roles(
         held = train[hold_out(thumbnails[train], given[train], pooled, validation or holdout)]
         if not len(held):
             raise UserError(
-                "The labelled frames are all near-duplicates, so none can be held out. Add others, "
+                "The labelled frames are copies of one, so none can be held out. Add others, "
                 f"or set {'validation' if validation else 'segmentation.holdout'} to 0."
             )
         print(f"{len(held)} of {len(train)} labelled frames are held out to be scored.")
@@ -89,7 +89,9 @@ def assign_roles(
     ]
     write_csv(removed, [["part", "frame", "match_part", "match", "similarity", "reason"], *rows])
     if gone:
-        print(f"{len(gone)} of {len(candidates)} frames are kept out of training; see {removed}.")
+        print(
+            f"{len(gone)} of {len(candidates)} frames are too close to scored ones; see {removed}."
+        )
 
 
 def _near_duplicates(

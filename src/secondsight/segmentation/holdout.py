@@ -12,7 +12,7 @@ _BLOCK = 16
 
 
 def hold_out(thumbnails: Tensor, given: np.ndarray, pooled: set[str], share: float) -> np.ndarray:
-    """Rows that make up about `share`, or none if all frames are near-duplicates.
+    """Rows that make up about `share`, or none if all frames are copies of one.
 
     The `pooled` groups are taken last, since their unlabelled frames would have to go too.
     """
@@ -34,7 +34,7 @@ def _units(thumbnails: Tensor, given: np.ndarray, share: float) -> np.ndarray:
     if given[0] is not None and len(set(given)) == 1:
         print(f"All labelled frames are of `{given[0]}`, so stretches of it are scored.")
         given = np.full(len(given), None)
-    copies, _ = groups.near_duplicates(thumbnails)
+    copies = groups.near_duplicates(thumbnails).copies
     shortest = max(1, min(_BLOCK, len(given) // 10))
     longest = max(shortest, int(share * len(given)))
     blocks = groups.stretches(groups.follows_on(thumbnails), shortest, longest)

@@ -24,9 +24,8 @@ def align(moving: Tensor, fixed: Tensor, maps: Tensor, slacks: list[float]) -> T
     for slack in slacks:
         warped, shared = warp(moving, maps)
         terms[:, 6:7], weights = warped, shared * taper
-        step = _regress(terms, fixed, weights * _agreement(warped, fixed, weights, slack))[
-            ..., :6
-        ].reshape(-1, 2, 3)
+        weights = weights * _agreement(warped, fixed, weights, slack)
+        step = _regress(terms, fixed, weights)[..., :6].reshape(-1, 2, 3)
         maps = maps + maps[..., :2] @ step.clamp(-0.1, 0.1)
     return maps
 
@@ -46,6 +45,7 @@ def nested(maps: Tensor) -> Tensor:
 
 
 def unmoved(maps: Tensor) -> Tensor:
+    """Whether no point moves by as much as 2% of the side."""
     return (maps - torch.eye(2, 3)).abs().sum(2).amax(1) < 0.04
 
 

@@ -91,6 +91,5 @@ def _look_closer(
     rigid = (similarity > 0.94) | ((similarity > 0.75) & (worst < 0.6))
     kinds = torch.where(rigid & comparison.nested(maps), Kind.COPY, Kind.NEAR_DUPLICATE)
     # Two things of one shape, such as two baseball fields, align well but differ all over.
-    return kinds.where(
-        unchanged, torch.where(usual < 0.2, Kind.SAME_VIEW, Kind.UNRELATED)
-    ), similarity
+    changed = torch.where(usual < 0.2, Kind.SAME_VIEW, Kind.UNRELATED)
+    return kinds.where(unchanged, changed), similarity

@@ -89,6 +89,7 @@ class FrozenFeatures(nn.Module):
         images = hardware.upload(rgb, self.backbone.mean.device).permute(0, 3, 1, 2).float()
         views = torch.stack([VIEWS[view](images) for view in self.recipe.views], 1)
         # On a CPU, one image at a time is the fastest, and makes its maps its own function alone.
-        groups = views.split(1) if views.is_cpu else [views]
+        is_singly = views.is_cpu and not torch.compiler.is_exporting()
+        groups = views.split(1) if is_singly else [views]
         maps = torch.cat([self(group.flatten(0, 1)) for group in groups])
         return maps.permute(0, 2, 3, 1).unflatten(0, views.shape[:2])

@@ -22,7 +22,7 @@ rule download:
     benchmark:
         f"{LOGS}/download/{{file}}.tsv"
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     resources:
         mem_mb=500,
         runtime=720,
@@ -43,7 +43,7 @@ rule generate:
     benchmark:
         f"{LOGS}/generate.tsv"
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     resources:
         mem_mb=1000,
         runtime=30,
@@ -64,7 +64,7 @@ rule download_generated:
     benchmark:
         f"{LOGS}/download_generated/{{file}}.tsv"
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     resources:
         mem_mb=500,
         runtime=10,
@@ -87,7 +87,7 @@ rule ingest_nyu:
     wildcard_constraints:
         part=only([] if own_frames else ["train", "test"]),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     priority: FIRST_IN_LINE
     resources:
         mem_mb=1000,
@@ -109,7 +109,7 @@ rule sample_raw_videos:
     benchmark:
         f"{LOGS}/sample_raw_videos.tsv"
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     resources:
         mem_mb=3000,
         runtime=720,
@@ -132,7 +132,7 @@ rule project_raw_depth:
     wildcard_constraints:
         part=only([] if own_frames else ["unlabelled"]),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     threads: machine.threads(large=False)
     resources:
         mem_mb=2000,
@@ -156,7 +156,7 @@ rule ingest_segmentation_folder:
     wildcard_constraints:
         part=only(ingest.parts(run) if own_frames else []),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
@@ -181,7 +181,7 @@ rule ingest_class_archive:
     wildcard_constraints:
         dataset=only(name for name, each in ingest.datasets(run).items() if not each.folder),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
@@ -206,7 +206,7 @@ rule ingest_class_folder:
     wildcard_constraints:
         dataset=only(name for name, each in ingest.datasets(run).items() if each.folder),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:
@@ -231,7 +231,7 @@ rule ingest_class_pool:
     wildcard_constraints:
         dataset=only(name for name, each in ingest.datasets(run).items() if each.unlabelled),
     conda:
-        ENVIRONMENT
+        FILES_ENVIRONMENT
     priority: FIRST_IN_LINE
     threads: machine.threads(large=False)
     resources:

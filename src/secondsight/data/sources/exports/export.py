@@ -45,13 +45,22 @@ class Export:
     def folders_of(self, path: Path) -> tuple[str, ...]:
         return path.parts[len(self.folder.parts) : -1]
 
-    def legend(self) -> Legend | None:
-        inner = sorted({path.parent for path in self.files}, key=lambda path: len(path.parts))
-        paths = layout.legend_files(self.folder, *inner, self.root)
+    def legend(self, near: Path | None = None) -> Legend | None:
+        """From the nearest file at or above the folder `near`, or else from the topmost."""
+        above = (
+            [each for each in (near, *near.parents) if each.is_relative_to(self.folder)]
+            if near
+            else []
+        )
+        inner = sorted(
+            (path.parent for path in self.files if path.name in layout.LEGEND_FILES),
+            key=lambda path: (len(path.parts), path),
+        )
+        paths = layout.legend_files(*above, *inner, self.root)
         return read_legend(paths[0]) if paths else None
 
-    def required_legend(self) -> Legend:
-        if legend := self.legend() or self.default_legend:
+    def required_legend(self, near: Path | None = None) -> Legend:
+        if legend := self.legend(near) or self.default_legend:
             return legend
         raise UserError(f"{self.root} needs a classes.txt, a label map or a data.yaml.")
 

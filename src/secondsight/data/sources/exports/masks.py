@@ -1,5 +1,6 @@
 """Masks as image files: Pascal VOC's and CVAT's, Roboflow's, and `images` beside `masks`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from secondsight.data.sample import Annotation, Entry
@@ -35,11 +36,12 @@ def read(export: Export) -> list[Entry]:
     if not is_voc:  # which keeps the images for its other tasks in the same folder
         lone = (path for stem, path in named_images.items() if stem not in partners)
         export.problems += [f"{path} has no mask." for path in lone]
-    is_original = is_voc and export.folder.name in ("VOC2007", "VOC2012") and not export.legend()
-    legend = Legend.of(_VOC.split(), "Pascal VOC") if is_original else export.required_legend()
+    if is_voc and export.folder.name in ("VOC2007", "VOC2012"):
+        export = replace(export, default_legend=Legend.of(_VOC.split(), "Pascal VOC"))
+    legends = {folder: export.required_legend(folder) for folder in {mask.parent for mask in masks}}
     splits = _listed_splits(export)
     return [
-        export.entry(named_images[stem], Annotation(mask, legend), splits.get(stem))
+        export.entry(named_images[stem], Annotation(mask, legends[mask.parent]), splits.get(stem))
         for stem, mask in partners.items()
     ]
 

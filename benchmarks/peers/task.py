@@ -9,8 +9,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-SIZE = 336, 448
-"""secondsight's default, which suits patches of 14 and strides of 16."""
 BATCH = 4
 """On a CPU, more steps of a small batch learn more in the same time than the tools' usual 16."""
 
@@ -54,4 +52,4 @@ def serve(
     for path in sorted(task.predict.iterdir()):
         with torch.no_grad():
             labels = predict(Image.open(path).convert("RGB")).cpu().numpy().astype(np.uint8)
-        Image.fromarray(labels).save(task.out / "labels" / f"{path.stem}.png")
+        Image.fromarray(labels).save(task.out / "labels" / f"{path.stem}.labels.png")

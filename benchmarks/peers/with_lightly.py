@@ -6,21 +6,12 @@ from pathlib import Path
 import timm
 import torch
 
-from benchmarks.peers.task import BATCH, SIZE, Task, serve
+from benchmarks.peers.task import BATCH, Task, serve
 
-MODELS = {
-    # LightlyTrain's name, the file that it would download, and timm's name for the same weights.
-    "linear-dinov2": (
-        "dinov2/vitb14-linear",
-        "dinov2_vitb14_reg4_pretrain.pth",
-        "vit_base_patch14_reg4_dinov2.lvd142m",
-    ),
-    "eomt-dinov2": (
-        "dinov2/vits14-noreg-eomt",
-        "dinov2_vits14_pretrain.pth",
-        "vit_small_patch14_dinov2.lvd142m",
-    ),
-}
+MODELS = {"linear-dinov2": "dinov2/vitb14-linear", "eomt-dinov2": "dinov2/vitb14-eomt"}
+WEIGHTS = "vit_base_patch14_reg4_dinov2.lvd142m", "dinov2_vitb14_reg4_pretrain.pth"
+"""timm's name, and the file of the same weights that LightlyTrain would download."""
+SIZE = 336, 448
 
 
 def lightly(task: Task):
@@ -31,7 +22,7 @@ def lightly(task: Task):
         LIGHTLY_TRAIN_CACHE_DIR=str(weights),
         LIGHTLY_TRAIN_MODEL_CACHE_DIR=str(weights),
     )
-    _, file, name = MODELS[task.model]
+    name, file = WEIGHTS
     if not (weights / file).exists():
         convert(name, weights / file)
     import lightly_train
@@ -43,9 +34,9 @@ def convert(name: str, path: Path) -> None:
     """Undo timm's changes to Meta's checkpoint."""
     state = timm.create_model(name, pretrained=True).state_dict()
     state["mask_token"] = torch.zeros_like(state["cls_token"][0])
-    if "reg_token" in state:  # timm has added the class token's position to that token
-        state["register_tokens"] = state.pop("reg_token")
-        state["pos_embed"] = torch.cat([state["mask_token"][None], state["pos_embed"]], 1)
+    state["register_tokens"] = state.pop("reg_token")
+    # timm has added the class token's position to that token.
+    state["pos_embed"] = torch.cat([state["mask_token"][None], state["pos_embed"]], 1)
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.save(state, path)
 
@@ -56,10 +47,10 @@ def train(task: Task) -> None:
     warm_up = {"lr_warmup_steps": (task.steps // 20 + 1, task.steps // 10 + 1)}
     lightly(task).train_semantic_segmentation(
         out=task.out,
-        model=MODELS[task.model][0],
+        model=MODELS[task.model],
         data={
             "train": frames,
-            # It must validate on something. Two frames keep that out of its time.
+            # It must validate on something. One frame keeps that out of its time.
             "val": {"images": task.data / "few/rgb", "masks": task.data / "few/labels"},
             "classes": dict(enumerate(["void", *task.classes])),
             "ignore_classes": [0],

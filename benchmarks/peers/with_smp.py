@@ -7,32 +7,25 @@ from torch.nn import functional
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from benchmarks.peers.task import BATCH, SIZE, Task, serve
+from benchmarks.peers.task import BATCH, Task, serve
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 NORMALISE = v2.Compose(
     [v2.ToDtype(torch.float32, True), v2.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
 )
 MODELS = {
-    # The decoder, its options, the image size, and the encoder's share of the learning rate.
-    "fpn-convnext": (smp.FPN, {"encoder_name": "tu-convnext_tiny.fb_in22k"}, (352, 448), 0.1),
-    "dpt-dinov2": (
-        smp.DPT,
-        {
-            "encoder_name": "tu-vit_small_patch14_dinov2.lvd142m",
-            "img_size": SIZE,
-            "decoder_intermediate_channels": (48, 96, 192, 384),
-            "decoder_fusion_channels": 64,
-        },
-        SIZE,
-        0.02,
-    ),
+    "fpn-convnext": (smp.FPN, "tu-convnext_tiny.fb_in22k"),
+    "deeplab-resnet50": (smp.DeepLabV3Plus, "tu-resnet50.a1_in1k"),
 }
+SIZE = 352, 448
+"""The nearest to secondsight's that suits a stride of 32."""
+RATES = [1e-4, 1e-3]
+"""The encoder's and the decoder's."""
 
 
-def build(task: Task, weights: str | None) -> torch.nn.Module:
-    kind, options, *_ = MODELS[task.model]
-    network = kind(encoder_weights=weights, classes=len(task.classes), **options)
+def build(task: Task, weights: bool | None) -> torch.nn.Module:
+    kind, encoder = MODELS[task.model]
+    network = kind(encoder, encoder_weights=weights, classes=len(task.classes))
     return network.to(DEVICE, memory_format=torch.channels_last)
 
 
@@ -44,7 +37,6 @@ def logits(task: Task, network: torch.nn.Module, rgb: torch.Tensor, size: tuple)
 
 def train(task: Task) -> None:
     torch.manual_seed(0)
-    *_, size, share = MODELS[task.model]
     frames = [
         (
             v2.functional.to_image(Image.open(path).convert("RGB")),
@@ -52,19 +44,18 @@ def train(task: Task) -> None:
         )
         for path in sorted((task.data / "train/rgb").iterdir())
     ]
-    crop = v2.RandomResizedCrop(size, (0.45, 1), (4 / 3, 4 / 3))
+    crop = v2.RandomResizedCrop(SIZE, (0.45, 1), (4 / 3, 4 / 3))
     augment = v2.Compose([crop, v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4)])
-    network = build(task, "imagenet")
+    network = build(task, True)
     decoder = [*network.decoder.parameters(), *network.segmentation_head.parameters()]
     groups = [{"params": network.encoder.parameters()}, {"params": decoder}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
-    rates = [1e-3 * share, 1e-3]
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, task.steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATES, task.steps, pct_start=0.1)
     for _ in range(task.steps):
         batch = [augment(*frames[row]) for row in torch.randint(len(frames), (BATCH,))]
         rgb, labels = (torch.stack(each) for each in zip(*batch, strict=True))
         target = labels[:, 0].to(DEVICE).long() - 1
-        found = logits(task, network, rgb, size)
+        found = logits(task, network, rgb, SIZE)
         functional.cross_entropy(found, target, ignore_index=-1).backward()
         optimiser.step()
         optimiser.zero_grad()
@@ -78,7 +69,7 @@ def load(task: Task):
     network.load_state_dict(torch.load(task.out / "model.pt"))
 
     def predict(image: Image.Image) -> torch.Tensor:
-        rgb = v2.functional.resize(v2.functional.to_image(image), MODELS[task.model][2])
+        rgb = v2.functional.resize(v2.functional.to_image(image), SIZE)
         return logits(task, network, rgb[None], image.size[::-1])[0].argmax(0) + 1
 
     return predict

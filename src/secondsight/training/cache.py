@@ -168,4 +168,5 @@ def _announce(needed: int) -> None:
     need = f"Features need {needed / 1e9:.2f} GB in {FOLDER}, where {free / 1e9:.1f} GB is free."
     if needed > free:
         raise UserError(f"{need} Empty that folder, or use fewer views or a smaller size.")
-    print(need)
+    if needed > 1e9:
+        print(need)

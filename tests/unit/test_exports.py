@@ -245,3 +245,18 @@ def test_any_form_of_class_list_gives_the_same_names(tmp_path_factory, names, fo
     path = tmp_path_factory.getbasetemp() / "classes.txt"
     path.write_text(FORMS[form] + lines, encoding, newline=end)
     assert read_legend(path).classes == dict(enumerate(names))
+
+
+@pytest.mark.parametrize(
+    "text, complaint",
+    [
+        ("sky:0,0,0::\nroad:1,two,3::", "has the line `road:1,two,3::`"),
+        ("sky\n\nroad", "value 1 has a blank line"),
+        ("0,sky\n0,road", "`0` is there twice"),
+        ("0,sky\n1,road\n300,car", "values from 0 to 254"),
+    ],
+)
+def test_an_unclear_class_list_is_refused(tmp_path, text, complaint):
+    write(tmp_path / "classes.txt", text)
+    with pytest.raises(UserError, match=complaint):
+        read_legend(tmp_path / "classes.txt")

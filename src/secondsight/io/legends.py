@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import yaml
@@ -9,10 +10,10 @@ import yaml
 from secondsight.io.csvfile import read_text
 from secondsight.io.images import IGNORE
 from secondsight.io.masks import VOID, Legend
-from secondsight.runtime.errors import reading, refuse_if_any
+from secondsight.runtime.errors import UserError, reading, refuse_if_any
 from secondsight.runtime.files import readable
 
-_NAME, _VALUE = r"(?P<name>.*[^\s:,;=])", r"(?P<value>-1|\d+)"
+_NAME, _VALUE = r"(?P<name>.*[^\s:,;=])", r"(?P<value>-1|\d+)(?:\.0)?"
 _COLOUR = r"[(\[]?(?P<colour>\d+(?:[\s,;]+\d+){2}|#[0-9a-fA-F]{6})[)\]]?"
 _APART = r" *[:,;=|\t]\s*"
 _FORMS = (
@@ -28,7 +29,7 @@ _HEADING = re.compile(r"(class|label|category|name)(e?s|[ _]?names?)?:?", re.IGN
 
 def read_legend(path: Path) -> Legend:
     problems: list[str] = []
-    rows = _yolo_rows(path) if path.suffix == ".yaml" else _rows(read_text(path))
+    rows = _yolo_rows(path) if path.suffix == ".yaml" else _rows(path)
     if rows and rows[0]["name"] == "__ignore__" and "value" not in rows[0]:
         del rows[0]  # LabelMe numbers it −1
     values = [int(row.get("value", at)) for at, row in enumerate(rows)]
@@ -51,32 +52,42 @@ def read_legend(path: Path) -> Legend:
     return legend
 
 
-def _rows(text: str) -> list[dict[str, str]]:
+def _rows(path: Path) -> list[dict[str, str]]:
     """Each line's `name`, and any `value` and `colour`. All lines have the same form."""
-    lines = [readable(line.replace('"', "")).strip().rstrip(",;\t ") for line in text.splitlines()]
+    text = readable(read_text(path)).replace('"', "").replace("\xa0", " ")
+    lines = [line.strip().rstrip(",;\t ") for line in text.splitlines()]
     lines = [line for line in lines if not line.startswith(("#", "sep="))]
     filled = [line for line in lines if line]
-    forms = [*_FORMS]
+    headings = list(takewhile(lambda line: not re.search(r"\d|:.*:", line), filled))
+    body, forms, closest = filled[len(headings) :], [*_FORMS], list[str]()
+    if headings and len(re.split(_APART, headings[-1])) > 2:
+        forms.insert(-2, rf"{_VALUE}{_APART}(?P<name>[^,;\t]+)(?:{_APART}.*)?")
     # With only a space after it, a number may be part of the name, as in `2 euro`.
-    if any(line.startswith("0 ") for line in filled):
+    if any(line.startswith("0 ") for line in body):
         forms.append(rf"{_VALUE} +{_NAME}")
     for form in forms:
-        matches = [re.fullmatch(form, line) for line in filled]
-        first = next((at for at, match in enumerate(matches) if match), 0)
-        # Headings may stand above, but fewer than there are classes.
-        if all(matches[first:]) and len(matches) - first >= max(first, min(2, len(matches))):
-            return [match.groupdict("") for match in matches if match]
+        matches = [match for line in body if (match := re.fullmatch(form, line))]
+        if len(matches) == len(body) > len(headings):
+            return [match.groupdict("") for match in matches]
+        closest = max(closest, [match[0] for match in matches], key=len)
+    is_table = path.suffix == ".csv" and any(re.search("[,;\t]", line) for line in filled)
+    if is_table or 2 * len(closest) >= max(len(filled), 1):
+        odd = next(line for line in body + filled if line not in closest)
+        raise UserError(
+            f"{path} has the line `{odd}`. Write all lines alike: "
+            "as `road`, as `7, road` with the label value, or as `road:128,64,128` with the colour."
+        )
     if lines and _HEADING.fullmatch(lines[0]):
         del lines[0]
     return [{"name": name} for name in "\n".join(lines).rstrip().splitlines()]
 
 
 def _yolo_rows(path: Path) -> list[dict[str, str]]:
-    with reading(path, yaml.YAMLError, KeyError, TypeError, ValueError):
+    with reading(path, yaml.YAMLError, AttributeError, TypeError, ValueError):
         # Every scalar stays text, so that a class may be called `no` or `007`.
-        names = yaml.load(read_text(path), yaml.BaseLoader)["names"]
+        names = (yaml.load(read_text(path), yaml.BaseLoader) or {}).get("names", [])
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        return [{"value": str(int(value)), "name": str(name)} for value, name in pairs]
+        return [{"value": str(int(value)), "name": " ".join(name.split())} for value, name in pairs]
 
 
 def _colour(text: str) -> tuple[int, int, int]:

@@ -139,7 +139,9 @@ def report(run: Run) -> Arguments:
 
 
 def _score(run: Run, seed: int, network: str) -> File | None:
-    is_scored = splits.scored_parts(run)
+    is_scored = (
+        splits.scored_parts(run) if network.startswith("rgb/") else splits.scores_sensor(run)
+    )
     return segmenters.score_segmenter(run, seed, network)["result"] if is_scored else None
 
 

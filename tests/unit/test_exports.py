@@ -172,6 +172,14 @@ def test_an_export_is_a_test_set_by_its_class_names(tmp_path):
         assert np.array_equal(stack.read().labels, swapped)
 
 
+def test_images_masks_and_a_sensor_pair_within_each_split(tmp_path):
+    write(tmp_path / "classes.txt", "\n".join(CLASSES))
+    for level, split in enumerate(SPLITS):
+        for kind, values in {"images": PHOTO, "masks": TRUTH, "thermal": TRUTH * 0 + level}.items():
+            save(values, tmp_path / split / kind / "0.png")
+    assert (ingested(tmp_path, "test", modality="thermal").array("sensor") == 1).all()
+
+
 def test_an_export_takes_a_pool_with_a_sensor_that_it_lacks(tmp_path):
     cvat(tmp_path / "set")
     save(PHOTO, tmp_path / "pool/rgb/x.jpg")

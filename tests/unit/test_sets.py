@@ -53,6 +53,13 @@ def test_255_stays_void_beside_a_1_and_a_mixture_is_refused(root):
     assert np.array_equal(ingested(root).truth(1), MASK * 255)
 
 
+def test_void_is_not_taken_for_the_second_class(root):
+    add(root / "train")
+    add(root / "test", labels=None)
+    save_raster(-MASK.astype(np.int16), root / "test/labels/a.tif")
+    assert np.array_equal(ingested(root, "test").truth(0), MASK * 255)
+
+
 @pytest.mark.parametrize("white", [0, 1])
 @pytest.mark.parametrize("suffix", ["png", "tif", "gif"])
 def test_white_is_the_second_class_wherever_the_palette_has_it(root, white, suffix):

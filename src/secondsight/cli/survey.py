@@ -172,7 +172,9 @@ def _gaps(dataset: SegmentationSet) -> list[str]:
     data, parts, lines = dataset.data, dataset.parts, []
     scored = "test" if "test" in parts else "train"
     if scored == "train":
-        lines.append("No test part: some labelled frames are held out for the scores.")
+        lines.append(
+            "No test part: of five labelled frames or more, a fifth is held out and scored."
+        )
     if not any(map(dataset.has_sensor, parts)):
         lines.append("No sensor: only the RGB models are trained.")
     elif not dataset.has_sensor(scored):

@@ -40,6 +40,10 @@ class Sample:
     def has_data(self) -> bool:
         return self.valid is None or bool(self.valid.any())
 
+    @property
+    def has_sensor(self) -> bool:
+        return self.sensor is not None and not np.isnan(self.sensor).all()
+
     def resized(self, size: Size, modality: str = "depth") -> dict[str, np.ndarray]:
         """`rgb`, and any `sensor` and `labels`, as a store holds them."""
         image = Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR)
@@ -79,7 +83,7 @@ class Annotation:
 
         def read(window: Window) -> np.ndarray:
             values = read_values(window)
-            indices = table.take(values)
+            indices = table[values]
             if indices.min() < 0:
                 raise unknown_label(self.path, values[indices < 0].max(), self.legend)
             return indices.astype(np.uint8)

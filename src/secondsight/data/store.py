@@ -38,7 +38,7 @@ class Item:
         known = {"group": sample.group, "window": sample.window}
         facts |= {key: value for key, value in known.items() if value}
         if sample.sensor is not None:
-            facts["has_sensor"] = not np.isnan(arrays["sensor"]).all()
+            facts["has_sensor"] = sample.has_sensor
         return cls(sample.name, arrays, sample.labels, facts)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Bring a mask or a sensor's raster onto the pixels of its colour image."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from secondsight.io.raster import Raster, Window
 from secondsight.runtime.errors import UserError
 
+_MOST_POINTS = 2**22
+"""A whole view is about to be scaled down, so a large one is aligned at a lower resolution."""
 Read = Callable[[Window], np.ndarray]
 
 
@@ -39,19 +42,23 @@ class Alignment:
             raise UserError(f"{source.path} covers no part of {image.path}, by {cause}.")
 
     def read(self, read: Read, window: Window | None, outside: float) -> np.ndarray:
-        """What `read` gives, on a window of the image. A whole view keeps its own resolution."""
+        """What `read` gives, on a window of the image. A whole view may have another resolution."""
         if self.is_same_view and (window is None or self.source.size == self.image.size):
             return read(window or self.source.whole)
-        window = window or self.image.whole
-        y, x = np.ogrid[window.slices]
-        rows, columns, inside = self._locate(x + 0.5, y + 0.5)
+        top, left, height, width = window or self.image.whole
+        step = 1 if window else math.ceil(math.sqrt(height * width / _MOST_POINTS))
+        y, x = (
+            start + (np.arange(count := math.ceil(side / step)) + 0.5) * side / count
+            for start, side in ((top, height), (left, width))
+        )
+        rows, columns, inside = self._locate(x[None], y[:, None])
         if not inside.any():
             corner = read(Window(0, 0, 1, 1))
-            return np.full((*window.size, *corner.shape[2:]), outside, corner.dtype)
+            return np.full((*inside.shape, *corner.shape[2:]), outside, corner.dtype)
         rows, columns = rows[inside], columns[inside]
         top, left = int(rows.min()), int(columns.min())
         values = read(Window(top, left, int(rows.max()) + 1 - top, int(columns.max()) + 1 - left))
-        aligned = np.full((*window.size, *values.shape[2:]), outside, values.dtype)
+        aligned = np.full((*inside.shape, *values.shape[2:]), outside, values.dtype)
         aligned[inside] = values[rows - top, columns - left]
         return aligned
 

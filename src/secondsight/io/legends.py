@@ -35,7 +35,7 @@ def read_legend(path: Path) -> Legend:
     values = [int(row.get("value", at)) for at, row in enumerate(rows)]
     lines = {value: row["name"] for value, row in zip(values, rows, strict=True) if value >= 0}
     colours = {
-        _colour(row["colour"]): value if value >= 0 else IGNORE
+        _colour(row["colour"]): value
         for value, row in zip(values, rows, strict=True)
         if row.get("colour")
     }

@@ -13,7 +13,10 @@ from secondsight.io.raster import Raster, Window
 from secondsight.runtime.errors import UserError
 
 VOID = {"void", "__ignore__"}
+MISSING = 256
+"""Stands for what a file marks as void. A plain 255 may yet be a binary mask's second class."""
 _VOC_BORDER = (224, 224, 192)
+_UNNAMED = -2
 Colour = tuple[int, int, int]
 
 
@@ -36,8 +39,8 @@ class Legend:
     def table(self, classes: Sequence[str] | None = None) -> np.ndarray:
         """Label value → index among `classes`, by name; IGNORE for void, and −1 if it has none."""
         names = [plain_name(name) for name in classes or self.classes.values()]
-        table = np.full(256, -1, np.int16)
-        table[[IGNORE, *self.lines]] = IGNORE
+        table = np.full(MISSING + 1, -1, np.int16)
+        table[[IGNORE, MISSING, *self.lines]] = IGNORE
         for value, name in self.classes.items():
             table[value] = names.index(plain_name(name)) if plain_name(name) in names else -1
         return table
@@ -52,7 +55,7 @@ def plain_name(name: str) -> str:
 
 
 def value_reader(raster: Raster, legend: Legend) -> Callable[[Window], np.ndarray]:
-    """A function from a window of a mask to its label values, as uint8 with IGNORE for void."""
+    """A function from a window of a mask to its label values, or MISSING."""
     if raster.is_lossy:
         raise UserError(f"{raster.path} is a JPEG, which blurs label values. Export masks as PNG.")
     meanings = None if raster.palette is None else _palette_values(raster, legend)
@@ -66,13 +69,13 @@ def value_reader(raster: Raster, legend: Legend) -> Callable[[Window], np.ndarra
             values = _colour_values(raster, pixels, legend)
         if values.dtype == np.uint8 and holes is None:
             return values
-        # A value that the legend names is that class, even if the file tags it as nodata.
-        void = ~(values >= 0) | (values == np.uint16(65535))
-        if holes is not None:
+        values = np.where(values == np.uint16(65535), np.uint8(IGNORE), values)
+        void = ~(values >= 0)
+        if holes is not None:  # a value that the legend names is that class, even as nodata
             void |= holes.all(2) & ~np.isin(values, list(legend.lines))
         if (odd := ~void & ((values > IGNORE) | (values != values.round()))).any():
             raise unknown_label(raster.path, values[odd].max(), legend)
-        return np.where(void, np.uint8(IGNORE), values).astype(np.uint8)
+        return np.where(void, np.uint16(MISSING), values).astype(np.uint16)
 
     return read
 
@@ -102,11 +105,11 @@ def _colour_values(raster: Raster, pixels: np.ndarray, legend: Legend) -> np.nda
     is_grey = (pixels == pixels[..., :1]).all()
     if legend.colours and pixels.dtype == np.uint8:
         values = _look_up(pixels, legend)
-        if (unnamed := values < 0).any() and not is_grey:
+        if (unnamed := values == _UNNAMED).any() and not is_grey:
             colour = ",".join(map(str, pixels[unnamed][0]))
             raise UserError(f"{raster.path} has the colour {colour}, which {legend.source} lacks.")
         if not unnamed.any():
-            return values.astype(np.uint8)
+            return values
     if not is_grey:
         raise UserError(
             f"{raster.path} is colour-coded. Name the colours in {legend.source}, "
@@ -116,12 +119,14 @@ def _colour_values(raster: Raster, pixels: np.ndarray, legend: Legend) -> np.nda
 
 
 def _look_up(colours: np.ndarray, legend: Legend) -> np.ndarray:
-    """Each colour's label value, or −1."""
-    named = sorted(({_VOC_BORDER: IGNORE} | legend.colours).items())
+    """Each colour's label value, which is −1 for void, or _UNNAMED."""
+    named = sorted(({_VOC_BORDER: -1} | legend.colours).items())
     weights = np.array([2**16, 2**8, 1], np.int32)
     keys, codes = np.array([colour for colour, _ in named]) @ weights, colours @ weights
     at = np.searchsorted(keys, codes).clip(max=len(keys) - 1)
-    return np.where(keys[at] == codes, np.array([value for _, value in named], np.int16)[at], -1)
+    return np.where(
+        keys[at] == codes, np.array([value for _, value in named], np.int16)[at], _UNNAMED
+    )
 
 
 def _palette_values(raster: Raster, legend: Legend) -> np.ndarray:
@@ -134,7 +139,7 @@ def _palette_values(raster: Raster, legend: Legend) -> np.ndarray:
     if raster.grid:
         return indices
     used = list(_distinct(raster, lambda window: raster.read(window).values))
-    if legend.colours and (by_colour := _look_up(colours, legend))[used].min() >= 0:
+    if legend.colours and (by_colour := _look_up(colours, legend))[used].min() > _UNNAMED:
         return by_colour
     greys = np.where((colours == colours[:, :1]).all(1), colours[:, 0].astype(int), -1)
     shown = set(greys[used].tolist())

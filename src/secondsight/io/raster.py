@@ -77,15 +77,16 @@ class Raster:
         height, width = self.size
         windows = [self.whole]
         if height * width > 2048**2:
-            tops = np.linspace(0, height - 1, 65, dtype=int)
-            windows = [Window(int(top), 0, 1, width) for top in np.unique(tops)]
+            rows, columns = min(height, 16), min(width, 16)
+            tops = np.linspace(0, height - rows, 16, dtype=int).tolist()
+            lefts = np.linspace(0, width - columns, 16, dtype=int).tolist()
+            windows = [Window(top, left, rows, columns) for top in tops for left in lefts]
         # An odd step does not fall on the same few columns of each row.
-        step = sum(window.height for window in windows) * width // 2**15 | 1
+        step = sum(window.height * window.width for window in windows) // 2**15 | 1
 
         def thin(arrays: list[np.ndarray]) -> np.ndarray:
-            return np.concatenate([each.reshape(-1, each.shape[2])[::step] for each in arrays])[
-                None
-            ]
+            rows = [each.reshape(1, -1, each.shape[2])[:, ::step] for each in arrays]
+            return np.concatenate(rows, axis=1)
 
         parts = [self.read(window, bands) for window in windows]
         holes = [part.holes for part in parts if part.holes is not None]

@@ -79,11 +79,11 @@ class DepthReader(SensorReader):
             self._require_plausible()
 
     def _convert(self, values: np.ndarray) -> np.ndarray:
-        # Rounded to 0.1 mm, so that the same depth reads the same in every unit.
-        if values.dtype.kind != "f" and self.unit == 0.001:
+        if self.unit == 0.001:  # float32 division gives the nearest value too, and is quicker
             metres = values.astype(np.float32, order="C") / 1000
         else:
-            metres = ((values.astype(float) * (self.unit * 1e4)).round() / 1e4).astype(np.float32)
+            exact = values if self.unit == 1 else values.astype(float) * self.unit
+            metres = exact.astype(np.float32, order="C")
         metres[(metres <= 0) | (values == np.uint16(65535))] = np.nan
         return metres
 

@@ -27,6 +27,15 @@ def reading(name: object, *failures: type[BaseException]) -> Iterator[None]:
         raise UserError(f"{name} cannot be read: {error}") from error
 
 
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    """Add an error to `problems` and go on, so that one message can list every faulty file."""
+    try:
+        yield
+    except UserError as error:
+        problems.append(str(error))
+
+
 def require_format(path: Path, found: int, known: int) -> None:
     if found > known:
         raise UserError(

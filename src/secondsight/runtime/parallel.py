@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from secondsight.runtime.errors import UserError
+from secondsight.runtime.errors import noting
 
 Source = TypeVar("Source")
 Result = TypeVar("Result")
@@ -24,10 +24,8 @@ def each(
 
     def finish(leaving: int) -> Iterator[Result]:
         while len(pending) > leaving:
-            try:
+            with noting(problems):
                 yield pending.popleft().result()
-            except UserError as error:
-                problems.append(str(error))
 
     with ThreadPoolExecutor(threads) as pool:
         for source in sources:

@@ -1,7 +1,6 @@
 """A user's classification set: one folder a class, or images with a table of their labels."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -154,19 +153,17 @@ class ClassSet:
         entries, tops = [], subfolders(self.folder)
         for home, split in self._homes(tops, problems).items():
             inside = [path for path in self.images if path.parts[: len(home.parts)] == home.parts]
-            classes: Counter[str] = Counter()
             for path in inside:
                 label, *rest = path.parts[len(home.parts) :]
                 if rest:
-                    classes[label] += 1
                     name = name_below(self.folder, path)
                     entries.append(Entry(name, path, label=readable(label), part=split))
                 elif path.suffix.lower() in SUFFIXES:
                     problems.append(f"{path} is in no class folder.")
             # The mount point of an unplugged disk is an empty folder.
-            empty = (each for each in subfolders(home) if not classes[each.name])
+            empty = (each for each in subfolders(home) if not any(each.iterdir()))
             if split in (None, "train"):
-                problems += [f"{each} holds no image. Fill it or remove it." for each in empty]
+                problems += [f"{each} is empty. Fill it or remove it." for each in empty]
         return entries
 
     def _homes(self, tops: list[Path], problems: list[str]) -> dict[Path, str | None]:

@@ -14,7 +14,7 @@ from secondsight.io.formats import open_raster
 from secondsight.io.images import IGNORE
 from secondsight.io.raster import Size
 from secondsight.io.reading import Reading
-from secondsight.runtime.errors import UserError, refuse_if_any
+from secondsight.runtime.errors import UserError, noting, refuse_if_any
 from secondsight.runtime.parallel import each
 from secondsight.settings.data import SegmentationData
 
@@ -43,6 +43,7 @@ class SetReader:
         """With no `size`, the working size is chosen to suit the images."""
         self.dataset, self.problems, data = dataset, dataset.problems, dataset.data
         self.classes = list(dataset.legend.classes.values())
+        dataset.require_named_sensor()
         parts = dataset.parts.values()
         files = ([entry.sensor for entry in entries if entry.sensor] for entries in parts)
         sensors = next(filter(None, files), [])
@@ -105,8 +106,5 @@ def read_items(
         yield from filter(None, each(scaled, entries, problems))
         return
     for entry in entries:
-        try:
-            with entry.open(reading) as stack:
-                yield from (item(tile, stack.size) for tile in tiles.cut(stack, reading.tile))
-        except UserError as error:
-            problems.append(str(error))
+        with noting(problems), entry.open(reading) as stack:
+            yield from (item(tile, stack.size) for tile in tiles.cut(stack, reading.tile))

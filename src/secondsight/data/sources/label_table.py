@@ -52,13 +52,12 @@ def read_table(table: Path, index: ImageIndex, folder: Path, problems: list[str]
     """Empty if it names no image. Rows with no label are left out."""
     text = read_text(table)
     with reading(table, csv.Error):
-        tries = [_rows(text, delimiter) for delimiter in ",;\t| "]
-    rows, column = max(
-        ((rows, _file_column(rows, index)) for rows in tries), key=lambda found: found[1][0]
-    )
-    if not column[0]:
-        return []
-    at = column[1]
+        fits = {each: _file_column(_rows(text[: 2**16], each), index) for each in ",;\t| "}
+        delimiter = max(fits, key=lambda each: fits[each][0])
+        count, at = fits[delimiter]
+        if not count:
+            return []
+        rows = _rows(text, delimiter)
     first = next(n for n, (_, cells) in enumerate(rows) if _names_a_file(cells[at], index))
     heading = next((cells for _, cells in reversed(rows[:first]) if cells[at]), None)
     body = [(line, cells) for line, cells in rows[first:] if cells != heading]
@@ -71,8 +70,8 @@ def read_table(table: Path, index: ImageIndex, folder: Path, problems: list[str]
         if not labels:
             continue
         if len(found) != 1:
-            count = f"{len(found)} files" if found else "no file"
-            problems.append(f"{place} names `{cells[at]}`, which is {count} in {folder}.")
+            files = f"{len(found)} files" if found else "no file"
+            problems.append(f"{place} names `{cells[at]}`, which is {files} in {folder}.")
         elif split and not split_of(split):
             problems.append(f"{place} has the split `{split}`, and not train, val or test.")
         elif len(labels) > 1 or (found[0] in entries and entries[found[0]].label != labels[0]):

@@ -52,10 +52,6 @@ class SegmentationSet:
                 if is_divided and split != chosen[0]:
                     entries = [replace(entry, name=f"{split}/{entry.name}") for entry in entries]
                 self.parts[part] = self.parts.get(part, []) + entries
-        if not (
-            data.sensor_bands or data.modality == "none" or any(map(self.has_sensor, self.parts))
-        ):
-            self._refuse_unnamed_sensor(list(folders.values()))
         if "val" in roles:
             use = "scored" if roles["val"] == "test" else "trained on"
             self.notes.append(f"The validation split is {use}.")
@@ -111,8 +107,11 @@ class SegmentationSet:
             if entry.labels
         ]
 
-    def _refuse_unnamed_sensor(self, parts: list[Path]) -> None:
-        """Without this, a mistyped modality would quietly train on colour alone."""
+    def require_named_sensor(self) -> None:
+        """Without this, a forgotten or mistyped modality would quietly train on colour alone."""
+        if self.data.modality == "none" or any(map(self.has_sensor, self.parts)):
+            return
+        parts = layout.split_folders(self.data).values()
         found = (each for part in parts for each in layout.recordings_in(part))
         others = [
             sub for each in found for sub in subfolders(each) if sub.name not in ("rgb", "labels")
@@ -132,43 +131,23 @@ class SegmentationSet:
                 raise UserError(f"{self.root / 'classes.txt'} is missing.")
             entries = [e for each in found for e in self._usual(folder, each, legend, is_scored)]
             return recordings.grouped(entries, by_folder=True)
-        sensors, files = {}, []
-        for path in visible_files(folder):
-            if skip and path.is_relative_to(skip):
-                continue
-            if {self.data.modality, "depth"} & set(path.parts[len(folder.parts) : -1]):
-                sensors[path] = pairing.name_below(path.parent, path.with_suffix(""))
-            else:
-                files.append(path)
+        files = [path for path in visible_files(folder) if not (skip and path.is_relative_to(skip))]
         export = Export(folder, files, self.root, self.problems, self._default)
+        sensors = export.take({self.data.modality, "depth"})
         for read in masks.read, coco.read, labelme.read, yolo.read:
             before = len(self.problems)
             if (entries := read(export)) or len(self.problems) > before:
-                return recordings.grouped(self._add_sensors(entries, sensors), by_folder=False)
+                if sensors and self.data.modality != "none":
+                    entries = export.with_sensors(entries, sensors, self.data.max_gap)
+                return recordings.grouped(entries, by_folder=False)
         raise UserError(
             f"{folder} holds neither rgb/ and labels/, nor an export of masks, "
             "or of COCO, LabelMe or YOLO polygons."
         )
 
-    def _add_sensors(self, entries: list[Entry], sensors: dict[Path, str]) -> list[Entry]:
-        """An export's sensor files lie in folders of the modality's name, at any depth."""
-        if not sensors:
-            return entries
-        files = ((stem, path) for path, stem in sensors.items() if pairing.is_image(path))
-        stems = [entry.name.rpartition("/")[2] for entry in entries]
-        images = pairing.unique(
-            zip(stems, (entry.image for entry in entries), strict=True), self.problems
-        )
-        partners = pairing.match_sensors(
-            images, pairing.unique(files, self.problems), self.data.max_gap
-        )
-        if not partners:
-            self.problems.append(f"No file in {next(iter(sensors)).parent} pairs with an image.")
-        return [
-            replace(e, sensor=partners.get(stem)) for e, stem in zip(entries, stems, strict=True)
-        ]
-
     def _pool(self, folder: Path) -> list[Entry]:
+        if layout.sensor_folder(folder, self.data.modality):
+            require_folder(folder / "rgb")
         if found := layout.recordings_in(folder):
             entries = [entry for each in found for entry in self._usual(folder, each, None, True)]
         else:

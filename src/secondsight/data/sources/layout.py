@@ -34,30 +34,33 @@ def parts_of(data: SegmentationData) -> dict[str, Part]:
     """Of `train`, `unlabelled` and `test`, those that there are."""
     assert data.folder is not None
     folders, legends = split_folders(data), legend_files(data.folder)
-    is_usual = all(recordings_in(folder) for folder in folders.values())
-    if is_usual and "train" in folders and not data.sensor_bands:
-        parts = parts_for(folders)
-        with_sensor = {
-            parts[split] for split in folders if has_sensor(folders[split], data.modality)
+    usual = {split for split, folder in folders.items() if recordings_in(folder)}
+    if "train" in usual and usual == set(folders) and not data.sensor_bands:
+        roles = parts_for(folders)
+        own = {
+            part: [folders[split] for split in folders if roles[split] == part] for part in PARTS
         }
-        found = {part: part in with_sensor for part in parts.values()}
+        sensed = [
+            part for part in PARTS if any(_has_sensor(each, data.modality) for each in own[part])
+        ]
         # The reading is fitted on the training images, and on the first part with a sensor.
-        shared = {"train", next((part for part in PARTS if found.get(part)), "train")}
-        paths = {
-            part: (
-                *legends,
-                *(folders[split] for split in folders if parts[split] in {part, *shared}),
-            )
-            for part in found
+        shared = [*legends, *own["train"], *(own[sensed[0]] if sensed else [])]
+        return {
+            part: Part(part in sensed, tuple(dict.fromkeys(shared + own[part])))
+            for part in PARTS
+            if own[part]
         }
-    else:
-        from secondsight.data.sources.labelled import SegmentationSet  # it opens the files
+    from secondsight.data.sources.labelled import SegmentationSet  # only the files can tell
 
-        dataset = SegmentationSet(data, [])
-        found = {part: dataset.has_sensor(part) for part in dataset.parts}
-        own = tuple(folders.values()) if is_usual and "train" in folders else (data.folder,)
-        paths = dict.fromkeys(found, (*legends, *own, *filter(None, (data.unlabelled, data.test))))
-    return {part: Part(found[part], paths[part]) for part in PARTS if part in found}
+    dataset = SegmentationSet(data, [])
+    paths = (
+        [*legends, *folders.values()]
+        if "train" in usual
+        else [data.folder, data.unlabelled, data.test]
+    )
+    return {
+        part: Part(dataset.has_sensor(part), tuple(filter(None, paths))) for part in dataset.parts
+    }
 
 
 def image_set_paths(image_set: ImageSet) -> list[Path]:
@@ -121,7 +124,7 @@ def sensor_folder(folder: Path, modality: str) -> Path | None:
     return next(filter(is_folder, (folder / name for name in names)), None)
 
 
-def has_sensor(folder: Path, modality: str) -> bool:
+def _has_sensor(folder: Path, modality: str) -> bool:
     return any(sensor_folder(recording, modality) for recording in recordings_in(folder))
 
 

@@ -11,7 +11,7 @@ import requests
 
 from secondsight.data.sources import web
 from secondsight.data.sources.catalogue import NYU_RAW, NYU_RAW_PARTS
-from secondsight.io.images import MAX_BYTES
+from secondsight.io.raster import MAX_BYTES
 from secondsight.runtime.errors import UserError, listing, reading
 from secondsight.runtime.files import visible_files
 

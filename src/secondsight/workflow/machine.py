@@ -13,7 +13,7 @@ import psutil
 from secondsight.workflow.step import Job
 
 _CLUSTER_CORES = 8
-_CUDA_VERSION = "12.9"
+_CUDA_VERSION = "13.0"
 _ADAPNET_PIXELS_PER_CORE_SECOND = 165_000
 """Measured for SSMA and AdapNet++ steps on a CPU with bfloat16 units (docs/speed.md)."""
 

@@ -49,17 +49,17 @@ def other_loss(x): return 4
 
 
 @pytest.fixture
-def edit(tmp_path, monkeypatch):
+def edit(here, monkeypatch):
     """Puts a small package in the real one's place. Gives whether an edit changed the digest."""
     for name, text in SOURCES.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(code, "PACKAGE", tmp_path)
+        (here / name).parent.mkdir(exist_ok=True)
+        (here / name).write_text(text)
+    monkeypatch.setattr(code, "PACKAGE", here)
 
     def changes(name, old, new):
-        before, text = code.code_digest("area.train:train"), (tmp_path / name).read_text()
+        before, text = code.code_digest("area.train:train"), (here / name).read_text()
         assert old in text
-        (tmp_path / name).write_text(text.replace(old, new))
+        (here / name).write_text(text.replace(old, new))
         code.forget()
         return code.code_digest("area.train:train") != before
 

@@ -6,13 +6,14 @@ and the definitions that nothing on the way names.
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
-from secondsight.runtime.files import digest
+from secondsight.runtime.files import CACHE, digest, read_json, write_json
 
 PACKAGE = Path(__file__).parents[1]
 _UNCOUNTED = tuple(
@@ -22,11 +23,49 @@ _UNCOUNTED = tuple(
 _MESSAGES = {"print", "track", "reading", "refuse_if_any", "problems.append", "warnings.warn"}
 
 
-@cache
 def code_digest(function: str) -> str:
     """`function` is `module:name` inside the package."""
-    names, seen = [f"secondsight.{function.replace(':', '.')}"], set[str]()
-    reached = set()
+    dotted = f"secondsight.{function.replace(':', '.')}"
+    return _remembered(function, lambda: _digest_of_all_reached(dotted))
+
+
+def package_digest() -> str:
+    return _remembered(
+        "package", lambda: digest([_outline(ast.parse(text)) for text in _sources().values()])
+    )
+
+
+def forget() -> None:
+    """Read the code anew, to see whether it was edited meanwhile."""
+    for remembered in _sources, _memo_folder, _look_up, _read:
+        remembered.cache_clear()
+
+
+@cache
+def _sources() -> dict[Path, str]:
+    """Read at one moment, so that an edit meanwhile cannot mislabel a remembered digest."""
+    return {path: path.read_text("utf-8-sig") for path in sorted(PACKAGE.rglob("*.py"))}
+
+
+@cache
+def _memo_folder() -> Path:
+    named = {path.relative_to(PACKAGE).as_posix(): text for path, text in _sources().items()}
+    return CACHE / "digests" / digest(named)
+
+
+def _remembered(name: str, compute: Callable[[], str]) -> str:
+    """Parsing the package would cost every job a third of a second."""
+    memo = _memo_folder() / digest(name)
+    with suppress(OSError, ValueError):
+        return read_json(memo)
+    found = compute()
+    with suppress(OSError):
+        write_json(memo, found)
+    return found
+
+
+def _digest_of_all_reached(first: str) -> str:
+    names, seen, reached = [first], set[str](), set[str]()
     while names:
         if (name := names.pop()) not in seen and not name.startswith(_UNCOUNTED):
             seen.add(name)
@@ -37,25 +76,12 @@ def code_digest(function: str) -> str:
 
 
 @cache
-def package_digest() -> str:
-    return digest(
-        [_outline(ast.parse(path.read_bytes())) for path in sorted(PACKAGE.rglob("*.py"))]
-    )
-
-
-def forget() -> None:
-    """Read the code anew, to see whether it was edited meanwhile."""
-    for remembered in code_digest, _look_up, _read:
-        remembered.cache_clear()
-
-
-@cache
 def _look_up(dotted: str) -> tuple[set[str], list[str]]:
     """The digests of what a dotted name stands for, and the dotted names that this uses."""
     parts = dotted.split(".")
     if parts[0] != "secondsight":
         return {dotted}, []
-    length = next(n for n in range(len(parts), 0, -1) if _source(parts[:n]).exists())
+    length = next(n for n in range(len(parts), 0, -1) if _source(parts[:n]) in _sources())
     name, rest = ".".join(parts[:length]), parts[length:]
     module = _read(name)
     # A module that is handed around whole may have any of its names used.
@@ -72,7 +98,7 @@ def _look_up(dotted: str) -> tuple[set[str], list[str]]:
 class _Module:
     def __init__(self, name: str) -> None:
         path = _source(name.split("."))
-        tree = ast.parse(path.read_bytes())
+        tree = ast.parse(_sources()[path])
         package = name if path.name == "__init__.py" else name.rpartition(".")[0]
         self.imports = defaultdict[str, list[str]](list)
         self.definitions = defaultdict[str, list[ast.stmt]](list)

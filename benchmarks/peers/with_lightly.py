@@ -8,9 +8,11 @@ import torch
 
 from benchmarks.peers.task import BATCH, Task, serve
 
-MODELS = {"linear-dinov2": "dinov2/vitb14-linear", "eomt-dinov2": "dinov2/vitb14-eomt"}
-WEIGHTS = "vit_base_patch14_reg4_dinov2.lvd142m", "dinov2_vitb14_reg4_pretrain.pth"
-"""timm's name, and the file of the same weights that LightlyTrain would download."""
+MODELS = {
+    # LightlyTrain's name for the backbone and for the head, and timm's for the same weights.
+    "linear-dinov2": ("vitb14", "linear", "vit_base_patch14_reg4_dinov2.lvd142m"),
+    "eomt-dinov2": ("vits14", "eomt", "vit_small_patch14_reg4_dinov2.lvd142m"),
+}
 SIZE = 336, 448
 
 
@@ -22,9 +24,10 @@ def lightly(task: Task):
         LIGHTLY_TRAIN_CACHE_DIR=str(weights),
         LIGHTLY_TRAIN_MODEL_CACHE_DIR=str(weights),
     )
-    name, file = WEIGHTS
-    if not (weights / file).exists():
-        convert(name, weights / file)
+    backbone, _, name = MODELS[task.model]
+    download = weights / f"dinov2_{backbone}_reg4_pretrain.pth"
+    if not download.exists():
+        convert(name, download)
     import lightly_train
 
     return lightly_train
@@ -42,12 +45,13 @@ def convert(name: str, path: Path) -> None:
 
 
 def train(task: Task) -> None:
+    backbone, head, _ = MODELS[task.model]
     frames = {"images": task.data / "train/rgb", "masks": task.data / "train/labels"}
     # Its warm-up is set for 40,000 steps, and would outlast these runs.
     warm_up = {"lr_warmup_steps": (task.steps // 20 + 1, task.steps // 10 + 1)}
     lightly(task).train_semantic_segmentation(
         out=task.out,
-        model=MODELS[task.model],
+        model=f"dinov2/{backbone}-{head}",
         data={
             "train": frames,
             # It must validate on something. One frame keeps that out of its time.
@@ -59,7 +63,7 @@ def train(task: Task) -> None:
         batch_size=BATCH,
         gradient_accumulation_steps=1,
         precision="bf16-mixed" if task.bfloat16 else "32-true",
-        model_args=warm_up if "eomt" in task.model else {"lr": 0.005},
+        model_args=warm_up if head == "eomt" else {"lr": 0.005},
         transform_args={"image_size": SIZE},
         overwrite=True,
     )

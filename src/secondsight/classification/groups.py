@@ -28,10 +28,9 @@ def find_groups(prepared: Path, groups: Path, unlabelled: Path | None = None) ->
     pool = _copied_by_pool(thumbnails, len(items))
     write_json(groups, {"copies": copies.tolist(), "groups": together.tolist(), "pool": pool})
     sizes = np.bincount(together)
-    print(
-        f"{prepared.stem}: {sizes[sizes > 1].sum()} of {len(items)} images are in "
-        f"{(sizes > 1).sum()} groups (near-duplicates, or given) that no split divides."
-    )
+    sizes = sizes[sizes > 1]
+    found = f"{sizes.sum()} of {len(items)} images are in {len(sizes)} groups that no split divides"
+    print(f"{prepared.stem}: {found if len(sizes) else 'no near-duplicates were found'}.")
 
 
 def with_bursts(copies: np.ndarray, views: np.ndarray, labels: list[str]) -> np.ndarray:
@@ -45,6 +44,7 @@ def _copied_by_pool(thumbnails: Tensor, labelled: int) -> list[list[int]]:
     copied: list[list[int]] = [[] for _ in pool]
     if len(pool):
         matches = find_matches(thumbnails, pool, keys, tries=3)
-        for match in matches[matches.kind >= Kind.NEAR_DUPLICATE].itertuples():
-            copied[match.query - labelled].append(match.key)
+        close = matches[matches.kind >= Kind.NEAR_DUPLICATE]
+        for query, key in zip(close["query"], close.key, strict=True):
+            copied[query - labelled].append(key)
     return copied

@@ -66,8 +66,8 @@ def assign_roles(
     for at in unlabelled.tolist():
         if given[at] in held_groups:
             gone.setdefault(at, Removal(held_groups[given[at]], 0, "held-out group"))
-    _tell_of_labelled(items, {at: gone[at] for at in train if at in gone})
-    labelled = [at for at in train if at not in gone or gone[at].reason != "copy"]
+    _tell_of_labelled(items, {at: gone[at] for at in train.tolist() if at in gone})
+    labelled = [at for at in train.tolist() if at not in gone or gone[at].reason != "copy"]
     if not pool_from_train:
         gone = {at: gone[at] for at in sorted(gone.keys() - set(labelled))}
 
@@ -89,9 +89,7 @@ def assign_roles(
     ]
     write_csv(removed, [["part", "frame", "match_part", "match", "similarity", "reason"], *rows])
     if gone:
-        print(
-            f"{len(gone)} of {len(candidates)} frames are too close to scored ones; see {removed}."
-        )
+        print(f"{len(gone)} of {len(candidates)} frames are near scored ones: see duplicates.csv.")
 
 
 def _near_duplicates(

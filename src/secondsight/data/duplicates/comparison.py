@@ -63,7 +63,7 @@ def coherence(warped: Tensor, fixed: Tensor, shared: Tensor) -> Tensor:
         band = spectra[:, 0, (radius > 0.04) & (radius < 0.33)]
         noise = _NOISE + 0.1 * spectra.abs().square().mean((2, 3)).sqrt()
         phases.append(torch.view_as_real(band / (band.abs() + noise)).flatten(1))
-    return functional.cosine_similarity(*phases)
+    return functional.cosine_similarity(phases[0], phases[1])
 
 
 class Difference(NamedTuple):

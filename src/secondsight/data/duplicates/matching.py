@@ -43,10 +43,12 @@ def find_matches(
     """
     groups = np.arange(len(images)) if groups is None else groups
     # Either image may be the crop. A set that is searched against itself has both ways in one.
-    found = [shortlist(images, queries, keys, groups).eval("query = outer\nkey = inner")]
+    pairs = shortlist(images, queries, keys, groups)
+    pairs = pairs.assign(query=pairs.outer, key=pairs.inner)
     if not np.array_equal(queries, keys):
-        found.append(shortlist(images, keys, queries, groups).eval("query = inner\nkey = outer"))
-    pairs = pd.concat(found).sort_values("score", ascending=False, kind="stable")
+        back = shortlist(images, keys, queries, groups)
+        pairs = pd.concat([pairs, back.assign(query=back.inner, key=back.outer)])
+    pairs = pairs.sort_values("score", ascending=False, kind="stable")
     pairs = pairs.drop_duplicates(["query", "key", "turn"]).groupby("query").head(tries)
     kinds, similarities = np.zeros(len(pairs), int), np.zeros(len(pairs))
     for start in track(range(0, len(pairs), _BATCH), "compare images", unit="batch"):

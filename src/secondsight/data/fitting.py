@@ -42,10 +42,11 @@ def fit_colour(images: list[Path], settings: ColourSettings, has_depth: bool = F
         for raster in _some(images, count):
             with suppress(UserError):
                 colour = reading.colour_reader(raster)
-                bands = [[band + 1 for band in each] for each in (colour.bands, colour.spare_bands)]
-                fits.append(
-                    ColourFit(reading, raster.size, *should_tile(raster, has_depth), *bands)
+                bands, spare = (
+                    [at + 1 for at in each] for each in (colour.bands, colour.spare_bands)
                 )
+                is_tiled, reason = should_tile(raster, has_depth)
+                fits.append(ColourFit(reading, raster.size, is_tiled, reason, bands, spare))
                 values += [colour.glance()] if colour.is_deep else []
                 is_alpha += [colour.opaque is not None] if len(raster.tags) == 4 else []
         if not values and all(is_alpha):

@@ -161,11 +161,11 @@ class RasterStack:
         rgb, valid = self.colour.read(window)
         sample = Sample(self.name, rgb, valid=valid, window=window, group=self.group)
         if self._sensor:
-            alignment, read = self._sensor
-            sample = replace(sample, sensor=alignment.read(read, window, np.nan))
+            alignment, read_sensor = self._sensor
+            sample = replace(sample, sensor=alignment.read(read_sensor, window, np.nan))
         if self._labels:
-            alignment, read = self._labels
-            labels = alignment.read(read, window, IGNORE)
+            alignment, read_labels = self._labels
+            labels = alignment.read(read_labels, window, IGNORE)
             if valid is not None:
                 labels[~resize_plane(valid, labels.shape)] = IGNORE
             sample = replace(sample, labels=labels)

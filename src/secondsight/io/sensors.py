@@ -19,7 +19,7 @@ class SensorReader:
     def __init__(self, raster: Raster, chosen: list[int] | None, count: int | None) -> None:
         """`count` is how many bands the readings must have, if that is known."""
         self.raster, total = raster, len(raster.tags)
-        takes_last = total in (chosen or [count])
+        takes_last = total in chosen if chosen else total == count
         is_picture = bool({"red", "alpha"} & set(raster.tags))
         self.has_alpha = is_picture and not takes_last and opaque_value(raster) is not None
         self.bands = list(range(total - self.has_alpha))

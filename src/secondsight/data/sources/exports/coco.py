@@ -29,8 +29,8 @@ def read(export: Export) -> list[Entry]:
     if not documents:
         return []
     places, entries = defaultdict(list), []
-    for image in export.images:
-        places[readable(image.name)].append(image)
+    for file in export.images:
+        places[readable(file.name)].append(file)
     legend = _legend(documents)
     for path, content in documents.items():
         with reading(path, *MALFORMED):

@@ -23,9 +23,15 @@ CASES = {
 
 
 def in_own_process(name: str, side: str) -> dict[str, float]:
-    """So that one side's memory and allocator settings are not the next one's."""
+    """So that one side's memory is not the next one's."""
     command = [sys.executable, "-m", "benchmarks", "--one", name, side]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def cell(result: dict[str, float], ours: float) -> str:
+    time = f"{result['seconds'] * 1e3:,.0f} ± {result['spread'] * 1e3:.0f} ms"
+    ratio = "" if result["seconds"] == ours else f": **{result['seconds'] / ours:.1f}×**"
+    return f"{time}, {result['bytes'] / 1e9:.1f} GB{ratio}"
 
 
 def report(names: list[str]) -> None:
@@ -34,21 +40,16 @@ def report(names: list[str]) -> None:
     print(
         f"{products / 1e9:,.0f} GFLOP/s in matrix products, {memory / 1e9:,.0f} GB/s from memory\n"
     )
-    # Emulated bfloat16 is so slow that nobody would use it.
-    sides = SIDES if hardware.describe()["precision"] == "bfloat16" else SIDES[:2]
-    print(f"| work | {' | '.join(sides)} | images/s | of the product rate | results differ by |")
-    print("|---" * (len(sides) + 4) + "|")
+    print(f"| work | {' | '.join(SIDES)} | images/s | of the product rate | results differ by |")
+    print("|---" * (len(SIDES) + 4) + "|")
     for name in names:
         difference = CASES[name].disagreement()
         if not difference < TOLERANCE:
             sys.exit(f"{name}: the two sides' results differ by {difference:.1%}.")
-        results = [in_own_process(name, side) for side in sides]
-        ours, cells = results[0]["seconds"], [name]
-        for each in results:
-            time = f"{each['seconds'] * 1e3:,.0f} ± {each['spread'] * 1e3:.0f} ms"
-            ratio = "" if each is results[0] else f": **{each['seconds'] / ours:.1f}×**"
-            cells.append(f"{time}, {each['bytes'] / 1e9:.1f} GB{ratio}")
-        reached = results[0]["operations"] / ours / products
+        results = {side: in_own_process(name, side) for side in CASES[name].sides()}
+        ours = results["ours"]["seconds"]
+        cells = [name, *(cell(results[side], ours) if side in results else "" for side in SIDES)]
+        reached = results["ours"]["operations"] / ours / products
         cells += [f"{CASES[name].images / ours:,.1f}", f"{reached:.0%}", f"{difference:.1%}"]
         print(f"| {' | '.join(cells)} |", flush=True)
 

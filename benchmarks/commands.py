@@ -20,12 +20,14 @@ class Timing:
         return Timing(self.wall + other.wall, self.cpu + other.cpu)
 
 
-def timed(*command: object, cwd: Path | None = None) -> Timing:
+def timed(*command: object, cwd: Path | None = None, **variables: str) -> Timing:
     """A command's output is shown only if it fails."""
     words = [str(word) for word in command]
     path = {"PATH": f"{Path(words[0]).parent}{os.pathsep}{os.environ['PATH']}"}
     started, before = time.perf_counter(), os.times()
-    done = subprocess.run(words, cwd=cwd, env=os.environ | path, capture_output=True, text=True)
+    done = subprocess.run(
+        words, cwd=cwd, env=os.environ | path | variables, capture_output=True, text=True
+    )
     if done.returncode:
         sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     after = os.times()

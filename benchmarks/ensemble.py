@@ -1,5 +1,6 @@
 """A training step of the full-size ensemble, with its share of feature extraction."""
 
+from collections.abc import Callable
 from itertools import count
 
 import torch
@@ -17,6 +18,9 @@ from secondsight.settings.classification import Epochs, Head, Members
 from secondsight.training.deferred import DeferredLinear, DeferredSGD, settled_state
 
 BATCH, EPOCHS, CLASSES, RATE = 32, 30, 21, 0.01
+STEPS = 16
+SHARE = STEPS * BATCH // EPOCHS
+"""The new images in STEPS steps: each is extracted once, and seen in every epoch."""
 RECIPE = Recipe(Taps("vgg16.tv_in1k", (224, 224)), ("upright", "mirrored"), (14, 14))
 FULL = Head(channels=256, hidden=4096)
 
@@ -45,6 +49,10 @@ def usual_maps(backbone: Backbone, images: Tensor) -> Tensor:
     return torch.cat([x / x.square().mean((1, 2, 3), keepdim=True).sqrt() for x in layers], 1)
 
 
+def random_backbone() -> Backbone:
+    return Backbone(RECIPE.taps, pretrained=False).to(hardware.device()).eval()
+
+
 def random_images(number: int) -> Tensor:
     return torch.randint(256, (number, 224, 224, 3), dtype=torch.uint8)
 
@@ -52,16 +60,15 @@ def random_images(number: int) -> Tensor:
 def ours() -> Step:
     network, training = build(FULL, DeferredLinear), Epochs(batch_size=BATCH)
     optimiser = DeferredSGD(network, RATE, training.momentum, training.weight_decay)
-    extractor = FrozenFeatures(RECIPE, Backbone(RECIPE.taps, pretrained=False).state_dict())
+    extractor = FrozenFeatures(RECIPE, random_backbone().state_dict())
     maps = torch.rand(2 * BATCH, 2, 14, 14, 1280, device=hardware.device()).bfloat16()
     labels, steps = torch.randint(CLASSES, (len(maps),)), count()
     loss_at = batch_loss(network, maps, [0, 1], labels, list(range(len(maps))), training, seed=0)
-    # Each image is extracted once and seen EPOCHS times: 17 new images in 16 steps.
-    share = random_images(16 * BATCH // EPOCHS)
+    share = random_images(SHARE)
 
     def step() -> None:
         number = next(steps)
-        if number % 16 == 1:
+        if number % STEPS == 1:
             extractor.of_views(share)
         loss_at(number).backward()
         optimiser.step()
@@ -70,15 +77,13 @@ def ours() -> Step:
     return step
 
 
-def usual(mixed: bool) -> Step:
+def usual_step(maps_of: Callable[[], Tensor], mixed: bool) -> Step:
     network, optimiser = usual_head(FULL)
-    backbone = Backbone(RECIPE.taps, pretrained=False).to(hardware.device()).eval()
-    images = random_images(BATCH).to(hardware.device()).permute(0, 3, 1, 2)
     labels = torch.randint(CLASSES, (BATCH,), device=hardware.device())
 
     def step() -> None:
         with autocast(mixed):
-            loss = nn.functional.cross_entropy(network(usual_maps(backbone, images)), labels)
+            loss = nn.functional.cross_entropy(network(maps_of()), labels)
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()
@@ -86,10 +91,31 @@ def usual(mixed: bool) -> Step:
     return step
 
 
+def usual(mixed: bool) -> Step:
+    backbone = random_backbone()
+    images = random_images(BATCH).to(hardware.device()).permute(0, 3, 1, 2)
+    return usual_step(lambda: usual_maps(backbone, images), mixed)
+
+
+def cached() -> Step:
+    backbone, steps = random_backbone(), count()
+    share = random_images(len(RECIPE.views) * SHARE).to(hardware.device()).permute(0, 3, 1, 2)
+    maps = torch.rand(2 * BATCH, 1280, 14, 14, device=hardware.device()).to(
+        hardware.compute_dtype()
+    )
+
+    def maps_of() -> Tensor:
+        if next(steps) % STEPS == 1:
+            usual_maps(backbone, share)
+        return maps[torch.randint(len(maps), (BATCH,))]
+
+    return usual_step(maps_of, mixed=True)
+
+
 def disagreement() -> float:
     """In the maps, and in the logits after three steps, at a width at which both sides fit."""
     head, images = Head(channels=64, hidden=256, dropout=0), random_images(4)
-    backbone = Backbone(RECIPE.taps, pretrained=False).to(hardware.device()).eval()
+    backbone = random_backbone()
     fast, (plain, plain_optimiser) = build(head, DeferredLinear), usual_head(head)
     plain.load_state_dict(settled_state(fast))
     cached = FrozenFeatures(RECIPE, backbone.state_dict()).of_views(images)[:, 0]
@@ -109,4 +135,4 @@ def disagreement() -> float:
     return max(relative_difference(*logits), relative_difference(cached.permute(0, 3, 1, 2), fresh))
 
 
-CASE = Case(ours, usual, disagreement, BATCH, repeats=2, steps_a_repeat=16)
+CASE = Case(ours, usual, disagreement, BATCH, repeats=2, steps_a_repeat=STEPS, cached=cached)

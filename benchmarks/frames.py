@@ -13,8 +13,8 @@ from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from secondsight.data.store import Item
-from secondsight.io.images import Size
+from secondsight.data.sample import Sample
+from secondsight.io.raster import Size
 from secondsight.segmentation.frames import Frames, Place
 
 FRAMES, CLASSES = 16, 13
@@ -63,10 +63,13 @@ class Stored:
     """The arrays that a store would map into memory, without the need for h5py."""
 
     def __init__(self, files: Files) -> None:
-        self.items = [Item.resized("", files.size, *files.decode(row)) for row in range(FRAMES)]
+        decoded = (files.decode(row) for row in range(FRAMES))
+        self.arrays = [
+            Sample("", np.array(rgb), *rest).resized(files.size) for rgb, *rest in decoded
+        ]
 
     def rows(self, key: str, places: Sequence[Place]) -> list[Tensor]:
-        return [torch.tensor(self.items[row].arrays[key]) for _, row in places]
+        return [torch.tensor(self.arrays[row][key]) for _, row in places]
 
     def first(self, key: str, count: int) -> Tensor:
         return torch.stack(self.rows(key, [("train", row) for row in range(count)]))

@@ -4,6 +4,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from torch.utils import flop_counter
 
 from secondsight.runtime import hardware
 
-SIDES = ("ours", "float32", "autocast")
+SIDES = ("ours", "float32", "autocast", "cached")
 Step = Callable[[], object]
 
 
@@ -26,11 +27,20 @@ class Case:
     images: int
     repeats: int = 3
     steps_a_repeat: int = 1
-    """For our side, where some work comes only every so many steps."""
+    """For the sides that cache, where some work comes only every so many steps."""
+    cached: Callable[[], Step] | None = None
+    """The usual code on features that it has cached, under autocast where that is faster."""
+
+    def sides(self) -> dict[str, Callable[[], Step]]:
+        sides = {"ours": self.ours, "float32": lambda: self.usual(False)}
+        # Emulated bfloat16 is so slow that nobody would use it.
+        if hardware.compute_dtype() != torch.float32:
+            sides["autocast"] = lambda: self.usual(True)
+        return sides | ({"cached": self.cached} if self.cached else {})
 
 
-def autocast(enabled: bool) -> torch.autocast:
-    return torch.autocast(hardware.device().type, torch.bfloat16, enabled)
+def autocast(enabled: bool) -> AbstractContextManager:
+    return hardware.autocast(dtype=None if enabled else torch.float32)
 
 
 def relative_difference(ours: torch.Tensor, usual: torch.Tensor) -> float:
@@ -39,11 +49,9 @@ def relative_difference(ours: torch.Tensor, usual: torch.Tensor) -> float:
 
 def measure(case: Case, side: str) -> dict[str, float]:
     torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    if side == "ours":
-        hardware.tune()
-    step = case.ours() if side == "ours" else case.usual(side == "autocast")
-    steps, on_gpu = case.steps_a_repeat if side == "ours" else 1, hardware.device().type == "cuda"
+    hardware.tune()  # TF32, cuDNN's search and the allocator's settings, for every side
+    step, on_gpu = case.sides()[side](), hardware.device().type == "cuda"
+    steps = case.steps_a_repeat if side in ("ours", "cached") else 1
 
     def seconds(count: int) -> float:
         started = time.perf_counter()
@@ -66,7 +74,7 @@ def measure(case: Case, side: str) -> dict[str, float]:
 
 
 def operations(work: Step) -> int:
-    """The floating-point operations in its matrix products and convolutions."""
+    """The floating-point operations in torch's matrix products and convolutions."""
 
     def in_place(result: torch.Size, left: torch.Size, *_: object, **__: object) -> int:
         return 2 * result.numel() * left[-1]

@@ -32,6 +32,8 @@ BACKBONES = {
     "secondsight": "vit_base_patch14_dinov2.lvd142m",
 }
 TRIAL_STEPS = 2, 8
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**27)}
+"""The peers get the settings of glibc that secondsight gives itself."""
 
 
 def copy_frames(data: Path, part: str, frames: list[Path], to: Path) -> None:
@@ -77,12 +79,15 @@ def peer(asked: argparse.Namespace, name: str) -> None:
     script = asked.python, "-m", f"benchmarks.peers.{PEERS[name]}", name, asked.out / "peers"
     flags = ["--bfloat16"] if hardware.compute_dtype() == torch.bfloat16 else []
     command = *script, asked.out / name, *flags
-    # The first trial fetches the weights.
-    _, short, long = (timed(*command, "--steps", n).wall for n in (TRIAL_STEPS[0], *TRIAL_STEPS))
+
+    def train(steps: int) -> float:
+        return timed(*command, "--steps", steps, **ALLOCATOR).wall
+
+    _, short, long = map(train, (TRIAL_STEPS[0], *TRIAL_STEPS))  # the first fetches the weights
     a_step = max(long - short, 0.01 * long) / (TRIAL_STEPS[1] - TRIAL_STEPS[0])
     for minutes in sorted(asked.minutes):
         steps = TRIAL_STEPS[0] + max(1, int((60 * minutes - short) / a_step))
-        took = timed(*command, "--steps", steps).wall
+        took = train(steps)
         a_step = max(took - short, 0.01 * took) / (steps - TRIAL_STEPS[0])
         timed(*command, "--predict", asked.out / "test/rgb")
         miou = score(asked, asked.out / name / "labels")

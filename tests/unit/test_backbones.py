@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image
 from safetensors.torch import save_file
 from support.gpu import NoWaiting, pretend_gpu
 
 from secondsight.data import store
+from secondsight.data.sample import Sample
 from secondsight.models import features
 from secondsight.models.features import FrozenFeatures, Recipe, frozen
 from secondsight.networks import int8, pretrained
@@ -176,7 +176,7 @@ class Project:
     def extract(self, seeds, name="train", **options):
         """The index, and the names of the files that were written for it."""
         pixels = [scene((32, 32), seed)[0].permute(1, 2, 0).byte().numpy() for seed in seeds]
-        items = [store.Item.resized("", (32, 32), Image.fromarray(each)) for each in pixels]
+        items = [store.Item.of(Sample("", each), (32, 32)) for each in pixels]
         store.write(Path(f"{name}.h5"), items, len(items), {})
         before = self.files()
         extract(Path(f"{name}.h5"), self.recipe, Path(f"{name}.json"), **options)

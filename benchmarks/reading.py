@@ -34,9 +34,8 @@ def time_reading(frames: Path, classes: Path) -> None:
         for folder, step in steps.items():
             start = time.process_time()
             step()
-            print(
-                f"{folder}: {1000 * (time.process_time() - start) / len(Store(store)):.1f} CPU ms an image"
-            )
+            seconds = (time.process_time() - start) / len(Store(store))
+            print(f"{folder}: {1000 * seconds:.1f} CPU ms an image")
 
 
 @app.command()

@@ -47,7 +47,7 @@ def test_a_spare_band_becomes_the_sensor_and_a_setting_overrides_the_tiling(here
     save(random.integers(0, 2, (30, 400), np.uint8), here / "set/train/labels/a.png")
     (here / "set/classes.txt").write_text("dry\nwet")
     said, settings = init("set --segmentation set --modality nir --set tiles=true")
-    assert "1 images, 400×30, in 2 tiles" in said
+    assert "1 image, 400×30, in 2 tiles" in said
     assert settings.segmentation.data.sensor_bands == [4]
 
 

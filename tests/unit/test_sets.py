@@ -9,7 +9,7 @@ from support.data import exif_turn, ingested, save, save_raster
 
 from secondsight.data.sources import pairing, sampling
 from secondsight.data.sources.layout import parts_of
-from secondsight.data.tiles import should_tile, working_size
+from secondsight.data.tiles import should_tile, tile_size, working_size
 from secondsight.io.raster import Grid, Raster
 from secondsight.runtime.errors import UserError
 from secondsight.settings.data import SegmentationData
@@ -199,6 +199,7 @@ def test_maps_are_tiled_and_photographs_scaled(size, facts, tiled):
 def test_the_working_size_suits_the_images():
     sizes = {(480, 640): (336, 448), (256, 256): (252, 252), (64, 64): (224, 224)}
     assert {size: working_size(size) for size in sizes} == sizes
+    assert tile_size((3072, 512)) == (308, 266)
 
 
 @settings(derandomize=True)

@@ -22,7 +22,8 @@ def save(examples: dict[str, list[Item]], path: Path) -> None:
 
 
 def _label(item: Item) -> str:
-    return str(item.facts.get("label", item.name.rpartition("/")[2]))[:24]
+    name = item.facts.get("label", item.name.rpartition("/")[2])
+    return name if len(name) <= 24 else f"{name[:13]}...{name[-9:]}"
 
 
 def _rows(items: list[Item]) -> list[list[np.ndarray]]:

@@ -38,7 +38,7 @@ class Survey:
             tally = self._tally(part, reader.items(part), reader.most_items(part))
             tiles = f", in {tally.count} tiles" if reader.reading.tile else ""
             count = len(entries) if tiles else tally.count
-            self.lines.append(f"  {part}: {count} images, {tally.sizes()}{tiles}")
+            self.lines.append(f"  {part}: {_images(count)}, {tally.sizes()}{tiles}")
             if dataset.has_sensor(part):
                 self.lines.append(f"    {data.modality}: {tally.readings(data.modality)}")
             if tally.pixels.any():
@@ -60,7 +60,7 @@ class Survey:
             tally = self._tally(
                 name if part is entries else f"{image_set.name}, {name}", items, len(part)
             )
-            self.lines.append(f"  {name}: {tally.count} images, {tally.sizes()}")
+            self.lines.append(f"  {name}: {_images(tally.count)}, {tally.sizes()}")
         sizes = Counter(entry.label for entry in entries)
         listed = ", ".join(f"{name} ({count})" for name, count in sorted(sizes.items()))
         self.lines.append(f"  {len(sizes)} classes: {listed}")
@@ -113,6 +113,10 @@ class _Tally:
         if len(lows) < self.count:
             facts.append(f"in {len(lows)} of the {self.count}")
         return ", ".join(facts)
+
+
+def _images(count: int) -> str:
+    return f"{count} image{'s' * (count != 1)}"
 
 
 def _spare_bands(dataset: SegmentationSet) -> dict[str, Any]:

@@ -24,10 +24,10 @@ class ColourFit:
     """What the training images are like."""
 
     reading: Reading
-    size: Size = (0, 0)
+    size: Size = (1, 1)
     """The median image's."""
     is_tiled: bool = False
-    reason: str = ""
+    reason: str = "none can be read"
     bands: list[int] = field(default_factory=list)
     spare_bands: list[int] = field(default_factory=list)
     values: Range | None = None

@@ -11,6 +11,7 @@ from secondsight.io.images import IGNORE
 from secondsight.io.raster import MAX_PIXELS, Raster, Size, Window
 
 _PATCH, _MOST_PATCHES, _FEWEST_A_SIDE = 14, 768, 16
+_TILE_SIDES = range(18 * _PATCH, 28 * _PATCH, _PATCH)
 _LARGE = 2000
 _CAMERA_SHAPES = (5 / 4, 4 / 3, 3 / 2, 16 / 10, 16 / 9, 2)
 _BLOCKS_A_SIDE = 4
@@ -26,7 +27,13 @@ def working_size(size: Size) -> Size:
     return whole(rows) * _PATCH, whole(columns) * _PATCH
 
 
-TILE = working_size((_LARGE, _LARGE))
+def tile_size(size: Size) -> Size:
+    """For each side, the largest of the usual lengths that covers it with little overlap."""
+
+    def fitted(length: int) -> int:
+        return min(_TILE_SIDES, key=lambda side: (max(-length % side / length, 0.02), -side))
+
+    return fitted(size[0]), fitted(size[1])
 
 
 def should_tile(image: Raster, has_depth: bool) -> tuple[bool, str]:

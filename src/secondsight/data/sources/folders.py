@@ -51,11 +51,12 @@ class SetReader:
         self.fit = fitting.fit_colour(images, data, bool(sensors) and data.modality == "depth")
         if data.tiles is not None:
             self.fit.is_tiled, self.fit.reason = data.tiles, "segmentation.data.tiles says so"
-        own_size = self.fit.size if all(self.fit.size) else tiles.TILE
-        self.size = size or (tiles.TILE if self.fit.is_tiled else tiles.working_size(own_size))
+        self.size = size or (tiles.tile_size if self.fit.is_tiled else tiles.working_size)(
+            self.fit.size
+        )
         settled = data.model_dump(include=_GIVEN) | {
             "sensor_in_colour": dataset.sensor_in_colour,
-            "image_size": own_size,
+            "image_size": self.fit.size,
             "tile": self.size if self.fit.is_tiled else None,
         }
         reading = self.fit.reading.model_copy(update=settled)

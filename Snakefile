@@ -18,6 +18,10 @@ include: "workflow/rules/classifiers.smk"
 include: "workflow/rules/reporting.smk"
 
 
+# The rules above have taken these in. A user's rules may give the same names other meanings.
+workflow.wildcard_constraints.clear()
+
+
 # A cluster's nodes may have no internet.
 localrules:
     download,

@@ -39,7 +39,13 @@ def test_a_third_folder_does_not_make_the_parts_classes(tmp_path, train, test, t
 
 def test_train_may_be_a_class_but_loose_parts_are_none(tmp_path):
     assert stored(fill(tmp_path / "a", "bus/0 train/0"), "label") == [("bus",), ("train",)]
-    for name, files in {"b": "train/0 test/0", "c": "x/a/0 x/b/0 y/a/0"}.items():
+    places = "beach/0 lab/0 road/0 test_tube/0 train_station/0 wood/0"
+    assert len(set(stored(fill(tmp_path / "places", places)))) == 6
+    for name, files in {
+        "b": "train/0 test/0",
+        "d": "train/a/0 train/b/0 more/0",
+        "c": "x/a/0 x/b/0 y/a/0",
+    }.items():
         with pytest.raises(UserError, match="parts of a split or classes"):
             stored(fill(tmp_path / name, files))
 

@@ -26,7 +26,7 @@ class SensorReader:
         if chosen:
             self.bands = band_indices(raster, chosen, "sensor_bands")
         # A colour table on a map only paints its values. In a picture, it holds them.
-        self.palette = None if raster.grid else raster.palette
+        self.palette = None if raster.grid or raster.dtype != np.uint8 else raster.palette
         self.count = len(self.bands) if self.palette is None else 3
         self.is_grey = not chosen and count != 3 and self._looks_grey()
         self.count = 1 if self.is_grey else self.count

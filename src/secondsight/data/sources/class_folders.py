@@ -18,6 +18,9 @@ from secondsight.runtime.files import readable, require_folder, subfolders, visi
 from secondsight.runtime.parallel import each
 from secondsight.settings.data import ColourSettings
 
+_POOL = re.compile(r"pred|infer|unlabel|^new$", re.IGNORECASE)
+_MOST_PARTS = 4
+
 
 def ingest_folder(
     folder: Path,
@@ -143,6 +146,7 @@ class ClassSet:
             index = ImageIndex(near or self.images, self.folder)
             for entry in read_table(table, index, self.folder, problems):
                 names = (table.stem, *entry.name.split("/")[:-1])
+                names = tuple(name for name in names if name != entry.label)
                 part = entry.part or next(filter(None, map(layout.split_of, names)), None)
                 known = entries.setdefault(entry.image, replace(entry, part=part))
                 if known.label != entry.label:
@@ -171,23 +175,24 @@ class ClassSet:
         splits = {top: split for top in tops if (split := layout.split_of(top.name))}
         homes = {_unwrapped(top): split for top, split in splits.items() if split != "unlabelled"}
         sorted_in = {home: split for home, split in homes.items() if subfolders(home)}
-        names = ", ".join(top.name for top in tops)
         # `train` may be a class too, beside `bus` and `car`.
-        if "train" in sorted_in.values() and (
-            len(homes) > 1 or all(_is_pool(t) or t in splits for t in tops)
-        ):
+        is_divided = "train" in homes.values() and set(homes.values()) != {"train"}
+        only_pools = all(top in splits or _POOL.search(top.name) for top in tops)
+        if "train" in sorted_in.values() and (is_divided or only_pools):
             empty = (home for home in homes if not image_files(home))
             problems += [f"{home} holds no image. Fill it or remove it." for home in empty]
             return dict(sorted_in)
         inner = [each.name for top in tops for each in subfolders(top)]
-        is_nested = all(len(path.parts) - len(self.folder.parts) != 2 for path in self.images)
-        if ("train" in homes.values() and len(homes) > 1) or (
-            is_nested and len(set(inner)) < len(inner)
-        ):
+        is_nested = not {path.parent for path in self.images} & set(tops)
+        share_classes = is_nested and len(set(inner)) < len(inner)
+        holds_classes = (
+            any(len(subfolders(home)) > 1 for home in homes) and len(tops) <= _MOST_PARTS
+        )
+        if share_classes or holds_classes or (is_divided and len(tops) <= _MOST_PARTS):
             problems.append(
-                f"The folders in {self.folder} ({names}) may be parts of a split or classes. "
-                "Name the parts train, val and test, and put each class's images directly in "
-                "its own folder."
+                f"The folders in {self.folder} ({', '.join(top.name for top in tops)}) may be "
+                "parts of a split or classes. Name the parts train, val and test, and put each "
+                "class's images directly in its own folder."
             )
             return {}
         pools = (top for top in tops if splits.get(top) == "unlabelled")
@@ -195,10 +200,6 @@ class ClassSet:
             f"{top} is no class. Move it out, and give it as --unlabelled." for top in pools
         ]
         return {self.folder: None}
-
-
-def _is_pool(folder: Path) -> bool:
-    return bool(re.search(r"pred|infer|unlabel|^new$", folder.name.lower()))
 
 
 def _unwrapped(folder: Path) -> Path:

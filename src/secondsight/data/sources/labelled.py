@@ -124,8 +124,8 @@ class SegmentationSet:
 
     def _labelled(self, folder: Path, is_scored: bool, skip: Path | None = None) -> list[Entry]:
         if found := [each for each in layout.recordings_in(folder) if each != skip]:
-            is_part = layout.split_of(self.root.absolute().name)
-            paths = layout.legend_files(folder, self.root, *[self.root.parent] * bool(is_part))
+            home = self.root.parent if layout.split_of(self.root.name) else self.root
+            paths = layout.legend_files(folder, self.root, home)
             legend = read_legend(paths[0]) if paths else self._default
             if legend is None:
                 raise UserError(f"{self.root / 'classes.txt'} is missing.")
@@ -134,7 +134,7 @@ class SegmentationSet:
         files = [path for path in visible_files(folder) if not (skip and path.is_relative_to(skip))]
         export = Export(folder, files, self.root, self.problems, self._default)
         sensors = export.take({self.data.modality, "depth"})
-        for read in masks.read, coco.read, labelme.read, yolo.read:
+        for read in coco.read, labelme.read, masks.read, yolo.read:
             before = len(self.problems)
             if (entries := read(export)) or len(self.problems) > before:
                 if sensors and self.data.modality != "none":
@@ -186,9 +186,8 @@ class SegmentationSet:
                     "Check the two clocks, or set segmentation.data.max_gap."
                 )
             elif is_timed and not legend:
-                self.notes += [f"{len(lone)} frames have no partner in time in {where}."] * bool(
-                    lone
-                )
+                if lone:
+                    self.notes.append(f"{len(lone)} frames have no partner in time in {where}.")
             elif whole:
                 require_partners(lone, where)
             elif lone and not is_timed:

@@ -25,7 +25,8 @@ def read(export: Export) -> list[Entry]:
             path for path in export.images if names & {*map(str.lower, export.folders_of(path))}
         ]
 
-    masks = within(_MASKS) or [path for path in export.images if MASK_SUFFIX.search(path.stem)]
+    lossless = (path for path in export.images if path.suffix.lower() not in (".jpg", ".jpeg"))
+    masks = within(_MASKS) or [path for path in lossless if MASK_SUFFIX.search(path.stem)]
     if not masks:
         return []
     is_voc = bool(within({"segmentationclass"}))

@@ -119,8 +119,10 @@ class ColourReader:
         elif self.scale:
             low, high = self.scale
             values = values if holes is None else np.where(holes, low, values)
-            values = (values.astype(np.float32) - low) * (255 / (high - low))
-            values = values.clip(0, 255).round().astype(np.uint8)
+            values = (values.astype(np.result_type(values, np.float32)).clip(low, high) - low) * (
+                255 / (high - low)
+            )
+            values = values.round().astype(np.uint8)
         valid = None if holes is None else np.asarray(~holes.all(2))
         if self.opaque:
             alpha = np.nan_to_num(self.raster.read(window, [self._last]).values)

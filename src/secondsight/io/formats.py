@@ -50,7 +50,6 @@ _NOT_READ = {
 }
 _PNM = re.compile(rb"P([2356])" + rb"(?:\s|#.*\n)+(\d+)" * 3 + rb"\s")
 _PILLOW = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TGA", "AVIF")
-_DECODING = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
 _TAGS = {"R": "red", "G": "green", "B": "blue", "A": "alpha"}
 
 # Our own limits stand in for Pillow's warning, and faulty metadata does not touch the pixels.
@@ -62,7 +61,7 @@ def open_raster(path: Path | str | Raster, content: bytes | None = None) -> Rast
     if isinstance(path, Raster):
         return path
     with (
-        reading(path, *_DECODING),
+        reading(path, Exception),  # on a damaged file, decoders raise errors of every kind
         Path(path).open("rb") if content is None else io.BytesIO(content) as file,
     ):
         head = file.read(2048)

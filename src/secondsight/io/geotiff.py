@@ -157,6 +157,7 @@ def _pages(path: Path | str, dataset: Any) -> np.ndarray | None:
 @contextmanager
 def _naming(path: Path | str) -> Iterator[None]:
     try:
-        yield
+        with rasterio.Env():  # which keeps GDAL's complaints off the console
+            yield
     except RasterioError as error:  # whose own text only points at its cause
         raise UserError(f"{path} cannot be read: {error.__cause__ or error}") from error

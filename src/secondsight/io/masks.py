@@ -57,7 +57,9 @@ def plain_name(name: str) -> str:
 def value_reader(raster: Raster, legend: Legend) -> Callable[[Window], np.ndarray]:
     """A function from a window of a mask to its label values, or MISSING."""
     if raster.is_lossy:
-        raise UserError(f"{raster.path} is a JPEG, which blurs label values. Export masks as PNG.")
+        raise UserError(f"{raster.path} is a JPEG or the like, which blurs label values. Use PNG.")
+    if len(raster.tags) - (raster.tags[-1] == "alpha") not in (1, 3):
+        raise UserError(f"{raster.path} has {len(raster.tags)} bands, and a mask has one or RGB.")
     meanings = None if raster.palette is None else _palette_values(raster, legend)
 
     def read(window: Window) -> np.ndarray:

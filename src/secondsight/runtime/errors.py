@@ -24,6 +24,8 @@ def reading(name: object, *failures: type[BaseException]) -> Iterator[None]:
     try:
         yield
     except failures as error:
+        if isinstance(error, UserError) and UserError not in failures:
+            raise
         raise UserError(f"{name} cannot be read: {error}") from error
 
 

@@ -5,6 +5,9 @@ import sys
 import typer
 
 from secondsight import __version__
+from secondsight.cli.evaluate import evaluate
+from secondsight.cli.evidence import evidence
+from secondsight.cli.export import export
 from secondsight.cli.init import init
 from secondsight.cli.predict import predict
 from secondsight.runtime.errors import UserError
@@ -17,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in init, predict:
+for command in init, predict, evaluate, export, evidence:
     app.command()(command)
 
 

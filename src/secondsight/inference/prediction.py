@@ -1,154 +1,144 @@
 """`secondsight predict`: a model over a file or a folder, with the results written to a folder."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
-from secondsight.data.sources.folders import image_files, pair_by_stem
-from secondsight.inference.classifier import Classifier
-from secondsight.inference.segmenter import DepthEstimator, Segmenter
-from secondsight.io import images, modelfile, pictures
+from secondsight.data.sample import Entry, RasterStack
+from secondsight.data.sources import pairing
+from secondsight.inference.classifier import ClassPredictor
+from secondsight.inference.loading import Predictor
+from secondsight.inference.outputs import Outputs, result_finder
+from secondsight.inference.rasters import preview_step, write_results
+from secondsight.inference.segmenter import DensePredictor
+from secondsight.io import pictures
 from secondsight.io.csvfile import write_csv
-from secondsight.runtime import hardware, heap
-from secondsight.runtime.errors import UserError, refuse_if_any
-from secondsight.runtime.files import replacing
+from secondsight.runtime.errors import UserError, noting
+from secondsight.runtime.files import readable
 from secondsight.runtime.parallel import each
 from secondsight.runtime.progress import track
 
-Read = TypeVar("Read")
-_BATCH = 8
+_TABLE = "predictions.csv"
 
 
-def open_model(path: Path) -> Segmenter | DepthEstimator | Classifier:
-    kind = modelfile.describe(path)["kind"]
-    if kind == "classifier":
-        return Classifier(path)
-    return Segmenter(path) if kind == "segmenter" else DepthEstimator(path)
+@dataclass
+class Outcome:
+    done: int = 0
+    problems: list[str] = field(default_factory=list)
+    """A message for each file that was passed over."""
+    without_sensor: list[str] = field(default_factory=list)
+    """The frames that were predicted from colour alone."""
+    earlier_results: list[Path] = field(default_factory=list)
+    """Files among the inputs that were not taken for images."""
 
 
 def predict(
-    model_path: Path,
+    model: Predictor,
     source: Path,
     out: Path,
-    depth: Path | None,
-    metres_per_unit: float | None,
-    gradcam: bool,
-) -> int:
-    """Return how many images were done. Bad files are passed over, and listed in one error."""
-    for path in filter(None, (source, depth)):
+    sensor: Path | None = None,
+    metres_per_unit: float | None = None,
+    gradcam: bool = False,
+    tile: int | None = None,
+) -> Outcome:
+    for path in filter(None, (source, sensor)):
         if not path.exists():
             raise UserError(f"{path} does not exist.")
         if path.resolve() == out.resolve():
-            raise UserError(f"--out must differ from {path}, or results would be taken for inputs.")
-    hardware.tune()
-    model, problems = open_model(model_path), list[str]()
-    needs = None if isinstance(model, Classifier) else model.needs
-    if needs and not depth:
-        raise UserError(f"{model_path} reads {needs} too. Give its file or folder with --depth.")
-    if depth and not needs:
-        raise UserError(f"--depth does not apply: {model_path} reads colour images alone.")
-    if isinstance(model, Classifier):
-        done = _classify(model, source, out, gradcam, problems)
+            raise UserError(f"--out must differ from {path}, so that results stay apart from it.")
+    needs = None if isinstance(model, ClassPredictor) else model.needs
+    if needs and not (sensor or model.spec.reading.sensor_in_colour):
+        raise UserError(
+            f"This model reads {needs} too. Give its file or folder with --sensor. Images with no "
+            "file in that folder are predicted from their colour."
+        )
+    if sensor and not needs:
+        raise UserError("--sensor does not apply: this model reads colour images alone.")
+    outcome, outputs, is_result = Outcome(), Outputs(out), result_finder()
+
+    def skip(path: Path) -> bool:
+        if found := is_result(path):
+            outcome.earlier_results.append(path)
+        return found
+
+    if isinstance(model, ClassPredictor):
+        if tile:
+            raise UserError("--tile is for segmenters, and this model is a classifier.")
+        _classify(model, _named_images(source, skip), outputs, gradcam, outcome)
     elif gradcam:
-        raise UserError(f"--gradcam is for classifiers, and {model_path} is not one.")
+        raise UserError("--gradcam is for classifiers, and this model is not one.")
     else:
-        done = _segment(model, _pair(source, depth, out, problems), out, metres_per_unit, problems)
-    refuse_if_any(f"{done} images are done, in {out}. These files were passed over:", problems)
-    return done
+        entries = _entries(source, sensor, skip, outcome.problems)
+        _segment(model, entries, outputs, metres_per_unit, tile, outcome)
+    return outcome
 
 
-def _classify(
-    model: Classifier, source: Path, out: Path, gradcam: bool, problems: list[str]
-) -> int:
-    files = image_files(source, skip=out) if source.is_dir() else [source]
-    if not files:
+def _named_images(source: Path, skip: pairing.Skip) -> list[Entry]:
+    if not source.is_dir():
+        return [Entry(readable(source.name), source)]
+    if not (files := pairing.image_files(source, skip)):
         raise UserError(f"{source} holds no image.")
-    named = {
-        path.relative_to(source).as_posix() if source.is_dir() else path.name: path
-        for path in files
-    }
-
-    def read(name: str) -> tuple[np.ndarray, Image.Image | None]:
-        image = images.read_rgb(named[name])
-        return images.resize_rgb(image, model.spec.features.taps.size), image if gradcam else None
-
-    rows = []
-    for batch in _batches(read, list(named), problems):
-        guesses = model.decide(model.maps(np.stack([pixels for _, (pixels, _) in batch])), gradcam)
-        for (name, (_, image)), guess in zip(batch, guesses, strict=True):
-            rows.append((name, guess.label, round(guess.probability, 4)))
-            if image and guess.heat is not None:
-                heat = np.asarray(Image.fromarray(guess.heat).resize(image.size)).clip(0, 1)
-                _save(pictures.paint_heat(np.asarray(image), heat), out / f"{name}.gradcam.jpg")
-    if rows:
-        with replacing(out / "predictions.csv") as scratch:
-            write_csv(scratch, [("file", "label", "probability"), *rows])
-    return len(rows)
+    return [Entry(pairing.name_below(source, path), path) for path in files]
 
 
-def _pair(
-    source: Path, depth: Path | None, out: Path, problems: list[str]
-) -> dict[str, dict[str, Path]]:
-    given = {"rgb": source} | ({"depth": depth} if depth else {})
-    if all(path.is_dir() for path in given.values()):
-        return pair_by_stem(given, problems, skip=out)
+def _entries(
+    source: Path, sensor: Path | None, skip: pairing.Skip, problems: list[str]
+) -> list[Entry]:
     if source.is_dir():
-        raise UserError(f"{source} is a folder, so --depth must be a folder too.")
-    if depth and depth.is_dir():
-        partners = [path for path in image_files(depth) if path.stem == source.stem]
-        if len(partners) != 1:
-            raise UserError(f"{depth} has {len(partners)} files with the stem of {source}.")
-        given["depth"] = partners[0]
-    return {source.stem: given}
+        if sensor and not sensor.is_dir():
+            raise UserError(f"{source} is a folder, so --sensor must be a folder too.")
+        return pairing.pair_images(source, sensor, problems, skip)
+    stem = readable(source.stem)
+    if sensor and sensor.is_dir():
+        files = [path for path in pairing.image_files(sensor) if path.stem == source.stem]
+        if len(files) > 1:
+            raise UserError(f"{sensor} has {len(files)} files with the stem of {source}.")
+        sensor = next(iter(files), None)
+    return [Entry(stem, source, sensor)]
 
 
 def _segment(
-    model: Segmenter | DepthEstimator,
-    files: dict[str, dict[str, Path]],
-    out: Path,
+    model: DensePredictor,
+    entries: list[Entry],
+    outputs: Outputs,
     metres_per_unit: float | None,
-    problems: list[str],
-) -> int:
-    done, colours = 0, pictures.palette()
-    if isinstance(model, Segmenter):
-        colours[list(model.classes)] = colours[: len(model.classes)].copy()
-    batches = _batches(
-        lambda stem: model.read(files[stem]["rgb"], files[stem].get("depth"), metres_per_unit),
-        list(files),
-        problems,
+    tile: int | None,
+    outcome: Outcome,
+) -> None:
+    reading = model.reading(metres_per_unit)
+    # One thread decodes ahead. More would only hold more large images in memory.
+    stacks: Iterator[RasterStack] = each(
+        lambda entry: entry.open(reading), entries, outcome.problems, threads=1
     )
-    for batch in batches:
-        for (stem, frame), plane in zip(
-            batch, model.predict_frames([frame for _, frame in batch]), strict=True
-        ):
-            if isinstance(model, Segmenter):
-                _save(plane, out / f"{stem}.labels.png")
-                _save(
-                    pictures.blend(np.asarray(frame.image), colours[plane]),
-                    out / f"{stem}.overlay.jpg",
-                )
-            elif model.spec.sensor and (modality := model.spec.sensor.modality) != "depth":
-                _save(plane, out / f"{stem}.{modality}.tif")
-            elif plane.max() > 65.535:  # too far for 16-bit millimetres
-                _save(plane, out / f"{stem}.depth.tif")
-            else:
-                _save((plane * 1000).round().astype(np.uint16), out / f"{stem}.depth.png")
-            done += 1
-    return done
+    for stack in track(stacks, "predict", total=len(entries), unit="image"):
+        with stack, noting(outcome.problems):
+            has_sensor = write_results(model, stack, tile, outputs)
+            outcome.done += 1
+            if model.needs and not has_sensor:
+                outcome.without_sensor.append(stack.name)
 
 
-def _batches(
-    read: Callable[[str], Read], names: list[str], problems: list[str]
-) -> Iterator[list[tuple[str, Read]]]:
-    decoded = each(lambda name: (name, read(name)), names, problems, threads=2)
-    counted = iter(track(decoded, "predict", total=len(names), unit="image"))
-    return heap.trim_between(iter(lambda: list(islice(counted, _BATCH)), []))
+def _classify(
+    model: ClassPredictor, entries: list[Entry], outputs: Outputs, gradcam: bool, outcome: Outcome
+) -> None:
+    def read(entry: Entry) -> tuple[str, np.ndarray, np.ndarray | None]:
+        rgb = model.spec.reading.image(entry.image)
+        step = preview_step(rgb.shape[:2])
+        return entry.name, model.resized(rgb), rgb[::step, ::step].copy() if gradcam else None
 
-
-def _save(pixels: np.ndarray, path: Path) -> None:
-    with replacing(path) as scratch:
-        Image.fromarray(pixels).save(scratch, compress_level=1)
+    outputs.require_free(_TABLE)
+    rows, images = [], each(read, entries, outcome.problems, threads=1)
+    for name, rgb, preview in track(images, "predict", total=len(entries), unit="image"):
+        (found,) = model.decide(rgb[None], gradcam)
+        rows.append((name, found.label, round(found.probability, 4)))
+        if preview is not None and found.heat is not None:
+            heat = np.asarray(Image.fromarray(found.heat).resize(preview.shape[1::-1])).clip(0, 1)
+            with noting(outcome.problems):
+                outputs.save_picture(f"{name}.gradcam.jpg", pictures.paint_heat(preview, heat))
+    if rows:
+        with outputs.writing(_TABLE) as scratch:
+            write_csv(scratch, [("file", "label", "probability"), *rows])
+    outcome.done = len(rows)

@@ -1,102 +1,206 @@
-"""A trained segmenter or depth teacher, opened from its file."""
+"""A trained segmenter, or an estimator of its sensor, opened from its file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from math import prod
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from secondsight.data import store
-from secondsight.io import images, modelfile
-from secondsight.models.features import FrozenFeatures
-from secondsight.models.segmenter import Model, shrink_readings, shrink_rgb, to_classes
-from secondsight.networks.backbones import resize
+from secondsight.data.sample import RasterStack, Sample
+from secondsight.data.tiles import padded, should_tile
+from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of
+from secondsight.inference.tiles import LARGEST_TILE, blend, enlarge
+from secondsight.io.images import IGNORE
+from secondsight.io.raster import MAX_PIXELS, Raster, Size, Window
+from secondsight.io.reading import Reading
+from secondsight.models.segmenter import Segmenter, to_classes
+from secondsight.runtime import hardware
 from secondsight.runtime.errors import UserError
 
-
-@dataclass(frozen=True)
-class Frame:
-    image: Image.Image
-    arrays: dict[str, np.ndarray]
-    """As a store would hold them, so that predictions agree with the tables."""
-
-    @property
-    def size(self) -> images.Size:
-        return self.image.height, self.image.width
+T = TypeVar("T")
+_MOST_VALUES = 2**30
 
 
-class _Predictor:
+class Piece(NamedTuple):
+    """A window of an image, and the network's outputs (C, h, w) there, at any resolution."""
+
+    window: Window
+    sample: Sample
+    outputs: Tensor
+
+
+class DensePredictor(ABC):
+    """What models with a result for each pixel share. `module` is the plain `nn.Module`."""
+
     def __init__(self, path: Path) -> None:
-        self.model = Model.load(path)
-        self.spec, self._extractor = self.model.spec, None
-        if self.spec.features:
-            # Heads inside a results folder carry no backbone; it then comes from the model hub.
-            weights = modelfile.weights(path, "backbone.") or None
-            self._extractor = FrozenFeatures(self.spec.features.upright(), weights)
+        self.module, self.device = Segmenter.load(path), hardware.device()
+        self.spec = self.module.spec
 
     @property
     def needs(self) -> str | None:
-        """The modality that must come with each image, if any."""
+        """The modality that the model reads beside colour, if any."""
         return self.spec.sensor.modality if self.spec.sensor and self.spec.arm != "rgb" else None
 
-    def read(
-        self, image: Path, depth: Path | None = None, metres_per_unit: float | None = None
-    ) -> Frame:
-        if self.needs and depth is None:
-            raise UserError(f"This model reads {self.needs} too, and {image} came without it.")
-        rgb, readings = images.read_rgb(image), None
-        if self.needs and depth and self.spec.sensor:
-            unit = metres_per_unit or self.spec.sensor.metres_per_unit
-            readings = images.read_sensor(depth, self.needs, unit)
-            images.require_same_shape(depth, readings, rgb)
-        return Frame(rgb, store.Item.resized(image.name, self.spec.size, rgb, readings).arrays)
+    def reading(self, metres_per_unit: float | None = None) -> Reading:
+        changes = {"metres_per_unit": metres_per_unit} if metres_per_unit else {}
+        return self.spec.reading.model_copy(update=changes)
 
-    @torch.no_grad()
-    def _outputs(self, frames: Sequence[Frame]) -> Tensor:
-        size, readings = self.spec.input_size, None
-        stored = torch.from_numpy(np.stack([frame.arrays["rgb"] for frame in frames]))
-        if self.needs:
-            planes = (torch.from_numpy(frame.arrays["sensor"]) for frame in frames)
-            readings = torch.stack([shrink_readings(plane, size) for plane in planes])
-        features = self._extractor.of_views(stored)[:, 0] if self._extractor else None
-        rgb = torch.stack([shrink_rgb(image, size) for image in stored])
-        return self.model.predict(self.model.batch(rgb, readings, features))
+    def tile_for(self, stack: RasterStack, side: int | None = None) -> Size | None:
+        """The tiles to cut an image into, or None to scale it whole. A `side` of 0 means whole."""
+        if side is not None:
+            if side and not 32 <= side <= LARGEST_TILE:
+                raise UserError(f"tile must be 0, or from 32 to {LARGEST_TILE}, not {side}.")
+            return (side, side) if side else None
+        reading, area = self.spec.reading, prod(stack.size)
+        if reading.tile:
+            return reading.tile
+        # A model that was trained on tiles cut by its user meets a whole map.
+        usual = reading.image_size
+        if usual and max(usual) <= LARGEST_TILE and area >= 4 * prod(usual):
+            return usual if should_tile(stack.image, self.needs == "depth")[0] else None
+        return self.spec.size if area > MAX_PIXELS else None
+
+    def pieces(self, stacks: list[RasterStack], side: int | None = None) -> list[Iterable[Piece]]:
+        """For each image, pieces that cover it once. Those of a tiled one come as they are read."""
+        tiles = {stack: self.tile_for(stack, side) for stack in stacks}
+        scaled = self.outputs(stack.read() for stack, tile in tiles.items() if not tile)
+        return [
+            self._tiled(stack, tile) if tile else [Piece(stack.image.whole, *next(scaled))]
+            for stack, tile in tiles.items()
+        ]
+
+    def outputs(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Tensor]]:
+        """Each sample with the network's outputs, from the very arrays that a store would hold."""
+        for batch in self._batches(samples):
+            frames = [each.resized(self.spec.size, self.spec.reading.modality) for each in batch]
+            rgb, sensor = self._stack([frame["rgb"] for frame in frames]), None
+            if known := [frame["sensor"] for frame in frames if self.needs and "sensor" in frame]:
+                holes = np.full_like(known[0], np.nan)
+                sensor = self._stack([frame.get("sensor", holes) for frame in frames])
+            with torch.no_grad():
+                outputs = self.module(rgb, sensor)
+            yield from zip(batch, outputs, strict=True)
+
+    def predict(
+        self,
+        image: Sources,
+        sensor: Sources | None = None,
+        metres_per_unit: float | None = None,
+        *,
+        depth: Sources | None = None,
+        probabilities: bool = False,
+        tile: int | None = None,
+    ) -> Any:
+        """The result at the image's own size: a list for a list, and an array for an array batch.
+
+        `depth` is another name for `sensor`. An image without one is predicted from its colour.
+        """
+        if sensor is not None and depth is not None:
+            raise UserError("Give `sensor` or `depth`, which are the same, and not both.")
+        results = []
+        for batch in self._batches(paired(image, depth if sensor is None else sensor)):
+            with ExitStack() as held:
+                stacks = [held.enter_context(self._open(*pair, metres_per_unit)) for pair in batch]
+                for stack, pieces in zip(stacks, self.pieces(stacks, tile), strict=True):
+                    convert = dense if probabilities else self.result
+                    results.append(assemble(stack, ((p.window, convert(p)) for p in pieces)))
+        if not is_batch(image):
+            return results[0]
+        return np.stack(results) if results and not isinstance(image, Sequence) else results
+
+    @property
+    @abstractmethod
+    def channels(self) -> int: ...
+
+    @abstractmethod
+    def result(self, piece: Piece) -> np.ndarray: ...
+
+    def _open(self, image: Source, sensor: Source | None, unit: float | None) -> RasterStack:
+        if sensor is None or not self.needs:
+            return RasterStack(self.spec.reading, raster_of(image))
+        readings = raster_of(sensor, "The sensor's array")
+        is_converted = isinstance(readings, Raster) and readings.dtype.kind == "f"
+        if is_converted and self.spec.reading.metres_per_unit:
+            unit = unit or 1  # `read_sensor` gives metres, whatever the files' unit
+        return RasterStack(self.reading(unit), raster_of(image), readings)
+
+    def _tiled(self, stack: RasterStack, tile: Size) -> Iterator[Piece]:
+        def outputs_of(windows: list[Window]) -> Iterator[Tensor]:
+            samples = (padded(stack.read(window), tile) for window in windows)
+            height, width = windows[0].size
+            return (enlarge(each, tile)[:height, :width] for _, each in self.outputs(samples))
+
+        for window, outputs in blend(stack.size, tile, self.channels, outputs_of):
+            yield Piece(window, stack.read(window), outputs.permute(2, 0, 1))
+
+    def _batches(self, items: Iterable[T]) -> Iterator[list[T]]:
+        """On a CPU, one image at a time is as fast, and takes the least memory."""
+        left, count = iter(items), 1 if self.device.type == "cpu" else 8
+        return iter(lambda: list(islice(left, count)), [])
+
+    def _stack(self, arrays: list[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(arrays)).to(self.device)
 
 
-class Segmenter(_Predictor):
+class SegmentPredictor(DensePredictor):
     @property
     def classes(self) -> dict[int, str]:
         """Label value → name, as in the classes.txt that it was trained with."""
         return dict(zip(self.spec.label_values, self.spec.classes, strict=True))
 
-    def predict(
-        self,
-        image: str | Path,
-        depth: str | Path | None = None,
-        metres_per_unit: float | None = None,
-    ) -> np.ndarray:
-        """Label values (H, W) at the image's own size."""
-        frame = self.read(Path(image), Path(depth) if depth else None, metres_per_unit)
-        return self.predict_frames([frame])[0]
+    @property
+    def channels(self) -> int:
+        return len(self.spec.classes)
 
-    def predict_frames(self, frames: Sequence[Frame]) -> list[np.ndarray]:
-        values = np.array(self.spec.label_values, np.uint8)
-        outputs = zip(frames, self._outputs(frames), strict=True)
-        return [values[to_classes(output, frame.size).cpu().numpy()] for frame, output in outputs]
+    def result(self, piece: Piece) -> np.ndarray:
+        """Label values (H, W), with 255 where the image has no data."""
+        classes = to_classes(piece.outputs, piece.window.size).cpu().numpy()
+        return _voided(np.array(self.spec.label_values, np.uint8).take(classes), piece, IGNORE)
 
 
-class DepthEstimator(_Predictor):
-    def predict(self, image: str | Path) -> np.ndarray:
-        """Metres, or the other modality's own unit, (H, W) at the image's own size."""
-        return self.predict_frames([self.read(Path(image))])[0]
+class SensorPredictor(DensePredictor):
+    @property
+    def channels(self) -> int:
+        return self.spec.reading.bands or 1
 
-    def predict_frames(self, frames: Sequence[Frame]) -> list[np.ndarray]:
-        sensor, outputs = self.spec.sensor, zip(frames, self._outputs(frames), strict=True)
-        assert sensor is not None
-        return [
-            sensor.restore(resize(each[None], frame.size))[0, 0].cpu().numpy()
-            for frame, each in outputs
-        ]
+    def result(self, piece: Piece) -> np.ndarray:
+        """Metres, or another sensor's own unit: (H, W), or (H, W, bands) for several bands."""
+        readings = dense(piece)
+        return readings[..., 0] if readings.shape[2] == 1 else readings
+
+
+def dense(piece: Piece) -> np.ndarray:
+    """The outputs at the piece's size, (H, W, C), with NaN where the image has no data."""
+    _require_room("An image", (*piece.window.size, len(piece.outputs)))
+    return _voided(enlarge(piece.outputs, piece.window.size).cpu().numpy(), piece, np.nan)
+
+
+def assemble(stack: RasterStack, parts: Iterable[tuple[Window, np.ndarray]]) -> np.ndarray:
+    for window, values in parts:
+        if window.size == stack.size:
+            return values
+        if window.top == window.left == 0:
+            _require_room(stack.image.path, shape := (*stack.size, *values.shape[2:]))
+            whole = np.empty(shape, values.dtype)
+        whole[window.slices] = values
+    return whole
+
+
+def _voided(values: np.ndarray, piece: Piece, void: float) -> np.ndarray:
+    if piece.sample.valid is not None:
+        values[~piece.sample.valid] = void
+    return values
+
+
+def _require_room(name: object, shape: tuple[int, ...]) -> None:
+    if prod(shape) > _MOST_VALUES:
+        raise UserError(
+            f"{name} would give {'×'.join(map(str, shape))} values, and the limit in memory is "
+            "2³⁰. `secondsight predict` writes labels to a file by windows."
+        )

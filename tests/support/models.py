@@ -1,0 +1,29 @@
+"""Tiny model files, and stand-ins for a network whose right answers are known."""
+
+import torch
+from support.projects import ROOT
+
+import secondsight
+from secondsight.io import modelfile
+
+STORED = ROOT / "tests/stored"
+
+
+def variant(name, path, **changes):
+    """A stored model with another description."""
+    source = STORED / f"{name}.safetensors"
+    parts = (modelfile.weights(source, part) for part in ("network.", "backbone."))
+    modelfile.save(path, modelfile.describe(source) | changes, *parts)
+    return path
+
+
+def by_redness(folder, **reading):
+    """A segmenter that reads depth, and gives label 2 where the image is red, and 1 elsewhere."""
+    model = secondsight.load(variant("segmenter-1", folder / "red.safetensors", reading=reading))
+
+    def module(rgb, sensor):
+        red = rgb[..., 0] / 255
+        return torch.stack([1 - red, red], 1)
+
+    model.module = module
+    return model

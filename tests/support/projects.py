@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import yaml
 
-from secondsight.settings.params import merge
+from secondsight.settings.params import load, merge
+from secondsight.workflow import plan, runner
+from secondsight.workflow.step import Run
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {
@@ -84,6 +86,16 @@ class Project:
 
     def snakemake(self, *arguments, **options):
         return self.run("snakemake", *arguments, "--cores", "2", **options)
+
+    @contextmanager
+    def planning(self):
+        with chdir(self.path):
+            yield Run(load(Path("params.yaml")))
+
+    def build(self, target=plan.everything, *arguments):
+        """The jobs that ran. This imports torch once, where Snakemake does so for each job."""
+        with self.planning() as run:
+            return runner.build(target(run, *arguments))
 
     @contextmanager
     def running(self, *arguments):

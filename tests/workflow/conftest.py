@@ -12,6 +12,7 @@ def built(tmp_path_factory):
     """A finished tiny demo in a git and DVC repository. Tests work on copies."""
     project = Project.checkout(tmp_path_factory.mktemp("built") / "it's a project")
     project.set(**merge(TINY, {"classification": {"datasets": ["textures"]}}))
+    project.set(presets={"demo": {"rounds": 1}})
     project.run("git", "init", "--quiet")
     project.run("dvc", "init", "--quiet")
     project.output = project.snakemake()

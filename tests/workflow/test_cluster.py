@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,10 @@ def submit(project, *arguments, **options):
         **options,
     )
     jobs = [json.loads(path.read_text()) for path in folder.glob("*.job")]
-    return {job[job.index("--comment") + 1].removeprefix("rule_"): job for job in jobs}
+    return {
+        job[job.index("--comment") + 1].removeprefix("rule_").partition("_wildcards")[0]: job
+        for job in jobs
+    }
 
 
 def test_a_job_asks_for_a_gpu_and_heeds_forcing_but_not_file_times(toy):
@@ -40,3 +44,17 @@ def test_a_failed_job_keeps_the_old_model(toy):
     submit(toy.set(rounds=1), MODEL, succeeds=False)
     assert "The toy is broken." in toy.output
     assert (toy.path / MODEL).read_text() == "A B" * 3
+
+
+@pytest.mark.slow
+def test_after_downloads_training_runs_with_the_network_off(project):
+    shutil.rmtree(project.path / "results/demo/segmentation/seed0/rgb")
+    shutil.rmtree(project.path / "cache")
+    for path in project.path.glob("results/demo/prepared/*/*.h5"):
+        path.touch()
+    project.snakemake("downloads")
+    teacher = "results/demo/segmentation/seed0/rgb/round0.safetensors"
+    submitted = submit(project, teacher)
+    assert list(submitted) == ["train_supervised"]
+    assert "--gpus=1" in submitted["train_supervised"]
+    assert (project.path / teacher).exists()

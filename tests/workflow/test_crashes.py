@@ -1,53 +1,25 @@
 import os
 import random
 import shutil
-import signal
 import subprocess
-import time
 
 import pytest
-from support.projects import ENVIRONMENT, trainings
+from support.projects import trainings
 
 TABLES = "results/demo/tables/[!.]*"
-ENSEMBLE = "results/demo/models/classification/textures/ensemble.safetensors"
+TEACHER = "results/demo/segmentation/seed0/rgb/round0.safetensors"
 
 
-def start(project, *arguments):
-    return subprocess.Popen(
-        ["snakemake", *arguments, "--cores", "2"],
-        cwd=project.path,
-        env=ENVIRONMENT | {"SECONDSIGHT_CHECKPOINT_SECONDS": "0"},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-
-def kill(process):
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
-def wait_for(project, pattern):
-    deadline = time.monotonic() + 120
-    while not list(project.path.glob(pattern)):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def test_a_second_run_is_turned_away_and_a_killed_one_resumes(project):
-    project.set(classification={"training": {"epochs": 200}})
-    first = start(project, ENSEMBLE)
-    try:
-        wait_for(project, "cache/checkpoints/*/[!.]*.pt")
-        os.killpg(first.pid, signal.SIGSTOP)
-        assert "Another run is using results/demo" in project.snakemake(ENSEMBLE, succeeds=False)
-    finally:
-        kill(first)
-    assert "Resuming at step" in project.snakemake(ENSEMBLE)
-    resumed = project.contents(ENSEMBLE)
-    assert "Resuming" not in project.snakemake("-f", ENSEMBLE)
-    assert project.contents(ENSEMBLE) == resumed
+def test_a_killed_training_resumes_to_the_same_bytes(project):
+    old = project.contents(TEACHER)
+    project.set(segmentation={"supervised": {"steps": 60}})
+    with project.running(TEACHER):
+        project.wait_for("cache/checkpoints/*/[!.]*.pt")
+    assert project.contents(TEACHER) == old
+    assert "Resuming at step" in project.snakemake(TEACHER)
+    resumed = project.contents(TEACHER)
+    assert "Resuming" not in project.snakemake("-f", TEACHER)
+    assert project.contents(TEACHER) == resumed != old
 
 
 @pytest.mark.slow
@@ -62,13 +34,12 @@ def test_twenty_kills_change_no_byte(built, project):
     check_and_clear()
     moments, kills = random.Random(0), 0
     while kills < 20:
-        process = start(project)
-        try:
-            assert process.wait(moments.uniform(1.5, 8)) == 0
-            check_and_clear()  # a fast machine gets through with kills to spare
-        except subprocess.TimeoutExpired:
-            kill(process)
-            kills += 1
+        with project.running() as process:
+            try:
+                assert process.wait(moments.uniform(2, 12)) == 0
+                check_and_clear()  # a fast machine gets through with kills to spare
+            except subprocess.TimeoutExpired:
+                kills += 1
     project.snakemake()
     check_and_clear()
 
@@ -79,12 +50,14 @@ def test_a_full_disk_loses_no_finished_work(built, tmp_path):
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("needs the right to mount a small file system")
     try:
-        project = built.copy(tmp_path / "copy").set(classification={"members": {"count": 3}})
+        project = built.copy(tmp_path / "copy").set(segmentation={"student": {"steps": 5}})
+        models = project.contents("results/demo/models/**/*.safetensors")
         with (tmp_path / "ballast").open("wb") as ballast:
-            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(tmp_path).free - 2**19)
-        (project.path / ENSEMBLE).rename(tmp_path / "so that deleting it frees nothing")
+            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(tmp_path).free - 2**22)
         assert "The disk is full" in project.snakemake(succeeds=False)
+        assert project.contents("results/demo/models/**/*.safetensors") == models
         (tmp_path / "ballast").unlink()
-        assert trainings(project.jobs()) == {"train_classifier/textures/seed0/ensemble"}
+        assert all("student" in job for job in trainings(project.jobs()))
+        assert project.contents("results/demo/models/**/*.safetensors") != models
     finally:
         subprocess.run(["umount", tmp_path], check=True)

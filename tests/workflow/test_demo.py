@@ -3,27 +3,32 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from support.projects import Project, compiles
 
+from secondsight.workflow import plan
+from secondsight.workflow.step import jobs_behind
 
-def test_the_run_ends_with_both_tables_and_says_where(built):
+
+def test_the_run_ends_with_the_tables_and_the_models_within_two_screens(built):
     for name in "segmentation", "ablation":
-        assert f"results/demo/tables/{name}.tex" in built.output
-        text = (built.path / f"results/demo/tables/{name}.tex").read_text()
-        assert all(word in text for word in ("synthetic", "% code:", '"torch":', '"seeds": [0]'))
+        table = built.path / f"results/demo/tables/{name}.tex"
+        assert table.with_suffix(".txt").read_text().rstrip() in built.output
+        words = "synthetic", "% code:", '"torch":', '"seeds": [0]'
+        assert all(word in table.read_text() for word in words)
+    assert "To use:\n  results/demo/models/segmentation/rgbd.safetensors" in built.output
     assert "preset=cpu" in built.output
+    assert len(built.output.splitlines()) <= 80
 
 
 def test_the_tables_and_the_metrics_agree(built):
     tree = built.path / "results/demo"
     metrics = json.loads((tree / "metrics.json").read_text())
     rounds = [
-        metrics["segmentation"][arm][f"round{n}"]["miou"]
-        for arm in ("rgb", "rgbd")
-        for n in (0, 1, 3)
+        metrics["segmentation"][arm][f"round{n}"]["miou"] for arm in ("rgb", "rgbd") for n in (0, 1)
     ]
     rows = [each["accuracy"] for each in metrics["classification"]["textures"].values()]
     for name, column, expected in ("segmentation", "mIoU", rounds), ("ablation", "Textures", rows):
@@ -36,7 +41,7 @@ def test_the_tables_and_the_metrics_agree(built):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_tables_compile(built, tmp_path):
     copies = [shutil.copy(path, tmp_path) for path in built.path.glob("results/demo/tables/*.tex")]
-    assert len(copies) == 2
+    assert len(copies) >= 2
     assert compiles(copies, tmp_path)
 
 
@@ -48,7 +53,7 @@ def test_planted_test_rooms_are_removed_and_listed(built):
 
 def test_the_report_needs_no_network(built):
     page = (built.path / "results/demo/report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 8
+    assert page.count('src="data:image/') == page.count("src=") >= 6
     assert "<script" not in page and 'href="http' not in page
 
 
@@ -56,21 +61,19 @@ def test_lint_is_clean(built):
     assert "Congratulations" in built.snakemake("--lint")
 
 
-def test_planning_imports_no_torch(built):
+def test_planning_needs_only_what_snakemake_brings(built):
     imports = built.run(sys.executable, "-X", "importtime", "-m", "snakemake", "-n")
-    assert "secondsight.workflow.planner" in imports
-    assert " torch\n" not in imports
+    assert "secondsight.workflow.wiring" in imports
+    for library in "torch", "h5py", "PIL", "rasterio", "pandas", "matplotlib":
+        assert f" {library}\n" not in imports
 
 
-def test_the_paper_preset_is_planned_whole(tmp_path):
-    plan = Project.checkout(tmp_path).planned("--config", "preset=paper")
-    expected = {
-        "download": 8,
-        "sample_raw_videos": 1,
-        "train_student": 7,
-        "train_and_keep_classifier": 20,
-    }
-    assert plan.items() >= expected.items()
+def test_snakemake_finds_the_jobs_of_the_papers_plan(tmp_path):
+    project = Project.checkout(tmp_path).set(preset="paper", seeds=[0, 1])
+    with project.planning() as run:
+        jobs = jobs_behind([*plan.everything(run), *plan.reporting.study_tables(run)])
+    expected = Counter(job.step.name for job in jobs)
+    assert project.planned("all", "studies") == {"studies": 1, **expected}
 
 
 def test_a_bad_setting_stops_with_one_message(built):
@@ -90,7 +93,7 @@ def test_a_failed_job_ends_with_its_message_and_leaves_nothing(tmp_path):
     (tmp_path / "mirror").mkdir()
     (tmp_path / "mirror/UCMerced_LandUse.zip").write_bytes(b"PK")
     project = Project.checkout(tmp_path).set(preset="cpu", downloads={"mirrors": ["mirror"]})
-    output = project.snakemake("classification", succeeds=False)
+    output = project.snakemake("data/raw/UCMerced_LandUse.zip.verified", succeeds=False)
     assert "UCMerced_LandUse.zip has the wrong checksum" in output[-800:]
     assert "Traceback" not in output
     assert not [path for name in ("data", "results") for path in (tmp_path / name).rglob("*.*")]

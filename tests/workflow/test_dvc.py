@@ -29,10 +29,10 @@ def test_a_clone_and_an_older_commit_run_no_job(project, tmp_path):
     assert is_clean(clone)
     assert clone.jobs() == set()
 
-    clone.set(classification={"members": {"count": 3}})
-    assert trainings(clone.jobs()) == {"train_classifier/textures/seed0/ensemble"}
+    clone.set(segmentation={"student": {"steps": 5}})
+    assert trainings(clone.jobs()) == {"train_student/seed0/rgb-1", "train_student/seed0/rgbd-1"}
     assert is_clean(clone)
-    assert "classification.members.count" in clone.run("dvc", "params", "diff")
+    assert "segmentation.student.steps" in clone.run("dvc", "params", "diff")
     clone.commit()
     clone.run("git", "checkout", "--quiet", "HEAD~")
     clone.run("dvc", "checkout")
@@ -42,9 +42,9 @@ def test_a_clone_and_an_older_commit_run_no_job(project, tmp_path):
 
 @pytest.mark.slow
 def test_experiments_metrics_and_plots(project):
-    assert "segmentation.rgbd.round3.miou" in project.run("dvc", "metrics", "show")
+    assert "segmentation.rgbd.round1.miou" in project.run("dvc", "metrics", "show")
     project.run("dvc", "plots", "show")
     assert "mIoU by round" in (project.path / "dvc_plots/index.html").read_text()
-    jobs = project.jobs("exp", "run", "-S", "presets.demo.rounds=4", tool="dvc")
-    assert trainings(jobs) == {"train_student/seed0/rgb-4", "train_student/seed0/rgbd-4"}
-    assert "segmentation.rgbd.round4.miou" in project.run("dvc", "metrics", "diff")
+    jobs = project.jobs("exp", "run", "-S", "presets.demo.rounds=2", tool="dvc")
+    assert trainings(jobs) == {"train_student/seed0/rgb-2", "train_student/seed0/rgbd-2"}
+    assert "segmentation.rgbd.round2.miou" in project.run("dvc", "metrics", "diff")

@@ -1,6 +1,7 @@
 """Run the real workflow in a scratch folder, and tell which jobs it ran."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -135,11 +136,8 @@ class Project:
 
     def planned(self, *arguments):
         """Rule → how many of its jobs a dry run would start."""
-        lines = (line.split() for line in self.snakemake("-n", *arguments).splitlines())
-        counts = {
-            words[0]: int(words[1]) for words in lines if len(words) == 2 and words[1].isdigit()
-        }
-        return {rule: count for rule, count in counts.items() if rule not in ("all", "total", "jobid:")}
+        counts = re.findall(r"^(\w+) +(\d+)$", self.snakemake("-n", *arguments), re.MULTILINE)
+        return {rule: int(count) for rule, count in counts if rule not in ("all", "total")}
 
     def contents(self, pattern):
         found = {

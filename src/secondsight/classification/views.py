@@ -4,27 +4,59 @@ Turning an aerial photograph changes nothing. Turning a room, or mirroring an ar
 training on such a view would teach the wrong thing. The training images alone decide.
 """
 
-import torch
 from torch import Tensor
 from torch.nn import functional
+
+from secondsight.classification.examples import Examples, mapped
+from secondsight.classification.mixture import USUAL_PENALTY, inverse_of
+from secondsight.networks.backbones import resize
+from secondsight.training.cache import Maps
 
 _MOST_IMAGES = 2000
 _TOLERATED_LOSS = 0.05
 
 
-def harmless_views(maps: Tensor, labels: Tensor, rows: list[int]) -> list[int]:
-    """The views that the upright images' class means recognise about as well as the upright one."""
-    rows = rows[:_MOST_IMAGES]
-    # Filled in place: thousands of small results among large temporaries would fragment the heap.
-    pooled = torch.empty(len(rows), maps.shape[1], maps.shape[4])
-    for place, row in enumerate(rows):
-        pooled[place] = maps[row].flatten(1, 2).mean(1)
-    upright, truth = pooled[:, 0], labels[rows]
-    vectors = functional.normalize((pooled - upright.mean(0)) / (upright.std(0) + 1e-3), dim=2)
-    sums = functional.one_hot(truth).T.float() @ vectors[:, 0]
-    likeness = vectors @ functional.normalize(sums).T
-    # An image must not vouch for itself, so it is taken out of its own class's mean.
-    others = functional.normalize(sums[truth] - vectors[:, 0])
-    likeness[range(len(rows)), :, truth] = (vectors * others[:, None]).sum(2)
-    accuracy = (likeness.argmax(2) == truth[:, None]).float().mean(0)
-    return (accuracy >= accuracy[0] - _TOLERATED_LOSS).nonzero().flatten().tolist()
+def harmless_views(maps: Maps | Tensor, examples: Examples) -> list[int]:
+    """The views in which every class is recognised about as well as upright."""
+    if maps.shape[1] == 1:
+        return [0]
+    sample = examples.sample(_MOST_IMAGES)
+
+    def view(number: int) -> Tensor:
+        return mapped(lambda rows: maps[rows][:, number], sample.rows, _quadrants)
+
+    upright = view(0)
+    centre = upright.mean(0)
+    upright = functional.normalize(upright - centre)
+    inverse = inverse_of(upright @ upright.T, USUAL_PENALTY / sample.weights)
+    dual = inverse @ sample.targets
+
+    def recognised(vectors: Tensor) -> Tensor:
+        """By ridge regression on all upright images but the one itself."""
+        kernel = vectors @ upright.T + 1
+        own = (kernel * inverse).sum(1) / inverse.diagonal()
+        return (kernel @ dual - own[:, None] * dual).argmax(1) == sample.labels
+
+    before = recognised(upright)
+    others = {
+        number: recognised(functional.normalize(view(number) - centre))
+        for number in range(1, maps.shape[1])
+    }
+    return [0, *(number for number, after in others.items() if not _harms(before, after, sample))]
+
+
+def _quadrants(maps: Tensor) -> Tensor:
+    """Means that keep left from right, and top from bottom."""
+    side = min(2, maps.shape[1])
+    return resize(maps.permute(0, 3, 1, 2), (side, side)).flatten(1).float()
+
+
+def _harms(before: Tensor, after: Tensor, sample: Examples) -> bool:
+    """Whether the set loses a little, or a class loses most images or more than chance explains."""
+    known, lost, gained = (
+        sample.labels[which].bincount(minlength=sample.classes)
+        for which in (before, before & ~after, after & ~before)
+    )
+    net = lost - gained
+    is_ruined = (net > 1) & (net > known / 2) | (net > 3 * (lost + gained).sqrt())
+    return bool(is_ruined.any() or net.sum() > _TOLERATED_LOSS * len(sample))

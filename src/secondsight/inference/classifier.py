@@ -1,73 +1,66 @@
-"""A trained classifier, opened from its file."""
+"""A classifier, opened from its file, for files and arrays."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from secondsight.io import images, modelfile
-from secondsight.models.classifier import ClassifierSpec, logits_of, probabilities
-from secondsight.models.features import FrozenFeatures
-from secondsight.networks.backbones import resize
-from secondsight.runtime import hardware
-from secondsight.runtime.serialisation import parse
+from secondsight.data.sample import Sample
+from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of
+from secondsight.models.classifier import Classifier
 
 
 @dataclass(frozen=True)
 class Prediction:
     label: str
     probability: float
-    heat: np.ndarray | None = None
+    heat: np.ndarray | None = field(default=None, repr=False)
     """Grad-CAM from 0 to 1, at the network's input size."""
+    probabilities: dict[str, float] = field(default_factory=dict, repr=False)
+    """Of every class, in the model's order."""
+    unfamiliar: bool | None = None
+    """Whether the image is unlike every class. None for trained heads, which cannot tell."""
+
+    def top(self, count: int = 3) -> list[tuple[str, float]]:
+        return sorted(self.probabilities.items(), key=lambda each: -each[1])[:count]
 
 
-class Classifier:
+class ClassPredictor:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.spec = parse(ClassifierSpec, modelfile.describe(path))
-        with torch.device("meta"):  # drawing a billion random weights would take seconds
-            self.head = self.spec.build()
-        exact = hardware.compute_dtype() == torch.float32
-        state = {
-            name: value.float() if exact and value.is_floating_point() else value
-            for name, value in modelfile.weights(path, "network.").items()
-        }
-        self.head.load_state_dict(state, assign=True)
-        self.head.to(hardware.device()).eval().requires_grad_(False)
+        self.path, self.module = path, Classifier.load(path)
+        self.spec = self.module.spec
 
     @property
     def classes(self) -> list[str]:
         return self.spec.classes
 
-    def predict(self, image: str | Path, explain: bool = False) -> Prediction:
-        """The likeliest class of an image file, with a Grad-CAM map if `explain`."""
-        pixels = images.resize_rgb(images.read_rgb(image), self.spec.features.taps.size)
-        return self.decide(self.maps(pixels[None]), explain)[0]
+    def predict(self, image: Sources, explain: bool = False) -> Any:
+        """A `Prediction` for a path, array or PIL image, or a list of them for a batch.
 
-    def maps(self, rgb: np.ndarray) -> Tensor:
-        return self._extractor.of_views(torch.from_numpy(rgb))
+        With `explain`, each has a Grad-CAM map.
+        """
+        sources = (source for source, _ in paired(image, None))
+        found = [self.decide(self.resized(source)[None], explain)[0] for source in sources]
+        return found if is_batch(image) else found[0]
 
-    def decide(self, maps: Tensor, explain: bool = False) -> list[Prediction]:
-        chances, winners = probabilities(self.head, maps).max(1)
-        heats = list(self._gradcam(maps, winners)) if explain else [None] * len(maps)
+    def resized(self, image: Source) -> np.ndarray:
+        """As training read its images: uint8 (h, w, 3)."""
+        rgb = self.spec.reading.image(raster_of(image))
+        return Sample("", rgb).resized(self.spec.features.taps.size)["rgb"]
+
+    def decide(self, rgb: np.ndarray, explain: bool = False) -> list[Prediction]:
+        """For a batch of `resized` images."""
+        pixels, nothing = torch.tensor(rgb), [None] * len(rgb)
+        views = self.module.features.of_views(pixels)
+        chances, marks = self.module.decide(views), self.module.is_unfamiliar(views)
+        winners = chances.argmax(1).tolist()
+        heats = self.module.gradcam(pixels, winners).cpu().numpy() if explain else nothing
+        flags = nothing if marks is None else marks.tolist()
         return [
-            Prediction(self.classes[winner], chance, heat)
-            for winner, chance, heat in zip(winners.tolist(), chances.tolist(), heats, strict=True)
+            Prediction(
+                self.classes[at], each[at], heat, dict(zip(self.classes, each, strict=True)), flag
+            )
+            for at, each, heat, flag in zip(winners, chances.tolist(), heats, flags, strict=True)
         ]
-
-    @cached_property
-    def _extractor(self) -> FrozenFeatures:
-        return FrozenFeatures(self.spec.features, modelfile.weights(self.path, "backbone."))
-
-    def _gradcam(self, views: Tensor, winners: Tensor) -> np.ndarray:
-        maps = views[:, 0].float().requires_grad_()
-        with torch.enable_grad():
-            logits = logits_of(self.head, maps)
-            (grad,) = torch.autograd.grad(logits[range(len(maps)), winners.tolist()].sum(), maps)
-        # Position by position: a covariance is centred, so its gradient averages to about zero.
-        heat = (grad * maps.detach()).sum(3).relu()
-        heat = resize(heat[:, None], self.spec.features.taps.size)[:, 0]
-        return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-30)).cpu().numpy()

@@ -36,6 +36,8 @@ class CovariancePooling(nn.Module):
                 f"expected floating-point maps (B, C, H, W), not {maps.dtype} {tuple(maps.shape)}"
             )
         positions = maps.flatten(2).mT
+        if torch.compiler.is_exporting():
+            return _traceable(positions, self.iterations)
         count, channels = positions.shape[1:]
         kind = maps.device.type
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else maps.dtype
@@ -48,6 +50,22 @@ class CovariancePooling(nn.Module):
 
     def extra_repr(self) -> str:
         return f"iterations={self.iterations}"
+
+
+def _traceable(positions: Tensor, iterations: int) -> Tensor:
+    """The same result by operations that ONNX has, none of them in place."""
+    count, channels = positions.shape[1:]
+    centred = positions - positions.mean(1, keepdim=True)
+    covariance = centred.mT @ centred / count
+    trace = (centred.square().sum((1, 2), keepdim=True) / count).clamp_min(1e-30)
+    identity = torch.eye(channels, device=positions.device)
+    y, z = covariance / trace, identity
+    for _ in range(iterations):
+        factor = 1.5 * identity - 0.5 * z @ y
+        y, z = y @ factor, factor @ z
+    # A constant, since ONNX has no triu_indices.
+    triangle = [row * channels + at for row in range(channels) for at in range(row, channels)]
+    return (y * trace.sqrt()).flatten(1)[:, torch.tensor(triangle, device=positions.device)]
 
 
 class _Pool(torch.autograd.Function):

@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 from secondsight.networks.blocks import Dropout
 from secondsight.networks.covariance import CovariancePooling
-from secondsight.settings.classification import Head, Members, Row
+from secondsight.settings.classification import Head, Members
 
 Linear = Callable[[int, int], nn.Module]
 
 
 def build(
-    row: Row,
+    row: str,
     channels: list[int],
     grid: int,
     classes: int,
@@ -26,6 +26,29 @@ def build(
     if row in ("plain", "multilayer"):
         return FirstOrder(used, grid, classes, head, wide)
     return Ensemble(used, classes, head, members if row == "ensemble" else Members(count=1), wide)
+
+
+class Solved(nn.Module):
+    """The closed form's head on pooled vectors, with examples of what its classes look like."""
+
+    examples: Tensor
+    least_likeness: Tensor
+
+    def __init__(self, lengths: list[int], classes: int, examples: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(sum(lengths), classes)
+        self.register_buffer("examples", torch.zeros(examples, sum(lengths[-2:])))
+        self.register_buffer("least_likeness", torch.zeros(()))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.linear(vectors)
+
+    def gist(self, vectors: Tensor) -> Tensor:
+        """The last layer's mean and class token, at unit norm."""
+        return nn.functional.normalize(vectors[:, -self.examples.shape[1] :])
+
+    def is_unfamiliar(self, vectors: Tensor) -> Tensor:
+        return (self.gist(vectors) @ self.examples.T).amax(1) < self.least_likeness
 
 
 class FirstOrder(nn.Module):

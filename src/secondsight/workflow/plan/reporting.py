@@ -63,11 +63,13 @@ def summarise_segmentation(run: Run, name: str) -> Arguments:
 def summarise_classification(run: Run, name: str) -> Arguments:
     records, curves = [], []
     for dataset in ingest.datasets(run):
-        rows = classifiers.ROWS if name == "ablation" else ("ensemble", *classifiers.variants(run))
-        for row in rows:
+        studied = ("ensemble", *classifiers.variants(run))
+        for row in classifiers.rows(run, dataset) if name == "ablation" else studied:
             jobs = [classifiers.training(run, dataset, seed, row) for seed in run.settings.seeds]
             records += [job["score"] for job in jobs]
             curves.append(jobs[0]["curve"])
+        if name == "ablation" and classifiers.is_solved(run):
+            records.append(classifiers.solve_final(run, dataset)["score"])
     return Arguments(
         inputs={"records": records, "curves": curves},
         settings={
@@ -112,12 +114,16 @@ def segmentation_figures(run: Run) -> Arguments:
 
 @step(
     "reporting.classification_figures:draw",
-    figures=lambda run: _figures("classification/{dataset}", ["confusion", *_lists(run), "curves"]),
+    figures=lambda run: _figures(
+        "classification/{dataset}", ["confusion", *_lists(run), "gradcam", "curves"]
+    ),
     lists=lambda run: [f"{{tree}}/classification/{{dataset}}/{name}.csv" for name in _lists(run)],
 )
 def classification_figures(run: Run, dataset: str) -> Arguments:
+    heats = classifiers.explain_classifiers(run, dataset)["heats"]
+    pictures = {"prepared": ingest.images(run, dataset), "gradcam": heats}
     return Arguments(
-        inputs=_summary(run, "ablation") | {"prepared": ingest.images(run, dataset)},
+        inputs=_summary(run, "ablation") | pictures,
         settings={"dataset": ingest.datasets(run)[dataset].name},
     )
 
@@ -158,7 +164,7 @@ def _to_label(run: Run) -> File | None:
 
 
 def _lists(run: Run) -> list[str]:
-    return []
+    return ["wrong", "doubtful"] if classifiers.is_solved(run) else ["wrong"]
 
 
 def _networks(run: Run, name: str) -> list[str]:

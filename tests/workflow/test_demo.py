@@ -97,3 +97,9 @@ def test_a_failed_job_ends_with_its_message_and_leaves_nothing(tmp_path):
     assert "UCMerced_LandUse.zip has the wrong checksum" in output[-800:]
     assert "Traceback" not in output
     assert not [path for name in ("data", "results") for path in (tmp_path / name).rglob("*.*")]
+
+
+def test_a_run_that_is_cut_short_on_purpose_succeeds(project):
+    project.set(tables={"ablation_caption": "Another"})
+    assert project.jobs("--until", "table") >= {"table/ablation"}
+    assert project.planned().keys() == {"report"}

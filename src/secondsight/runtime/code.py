@@ -148,7 +148,8 @@ def _chains(node: ast.AST) -> Iterator[list[str]]:
     """Each `a.b.c` that a node uses."""
     root, attributes = node, list[str]()
     while isinstance(root, ast.Attribute):
-        root, attributes = root.value, [root.attr, *attributes]
+        attributes.insert(0, root.attr)
+        root = root.value
     if isinstance(root, ast.Name):
         yield [root.id, *attributes]
         return

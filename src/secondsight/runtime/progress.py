@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 
 def track(items: Iterable[Any] | None, label: str, **options: Any) -> tqdm:
-    interval = 0.5 if sys.stderr.isatty() else 30
+    interval = 0.5 if sys.stderr.isatty() else 10
     return tqdm(
         items, label, delay=interval, mininterval=interval, maxinterval=60, smoothing=0.1, **options
     )

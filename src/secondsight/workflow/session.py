@@ -31,7 +31,7 @@ _CODE = Path(".snakemake/code")
 
 class Session:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.workflow, self.config = workflow, config
+        self.workflow, self._is_overridden = workflow, bool(config)
         with stopping_on_user_errors():
             self.run = Run(params.load(_PARAMS, config))
             plan.check(self.run)
@@ -75,9 +75,8 @@ class Session:
         except BlockingIOError:
             stop(f"Another run is using {self.run.tree}. Wait for it to end, or stop it.")
         if self.machine.is_cluster:
-            keep_spares(
-                (path for job in self.freshness.due for path in job.call.files), self._spares
-            )
+            replaced = [path for job in self.freshness.due for path in job.call.files]
+            keep_spares(replaced, self._spares)
         if self.console:
             self.console.start()
         if warning := slow_start_warning(self.freshness.due, self.machine):
@@ -91,6 +90,15 @@ class Session:
 
     def succeeded(self) -> None:
         self.finish()
+        asked = self.workflow.dag_settings
+        if (
+            asked.until
+            or asked.omit_from
+            or asked.allowed_rules
+            or asked.batch
+            or self.workflow.touch
+        ):
+            return  # the targets were not meant to be reached
         if set(self._targets) >= set(plan.everything(self.run)):
             self._commit()
         for paragraph in closing_words(self.run, self._targets):
@@ -103,7 +111,8 @@ class Session:
         if file_digest(_PARAMS) != self._params_digest or any(job.call.outdated() for job in jobs):
             stop("The code, settings or data changed during the run. Run the same command again.")
         dvc = shutil.which("dvc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-        if dvc and Path(".dvc").is_dir() and not os.environ.get("DVC_STAGE") and not self.config:
+        is_ours_to_record = not os.environ.get("DVC_STAGE") and not self._is_overridden
+        if dvc and Path(".dvc").is_dir() and is_ours_to_record:
             Path("data/raw").mkdir(parents=True, exist_ok=True)
             stages = "download", f"experiment@{self.run.settings.preset}"
             if subprocess.run([dvc, "commit", "--force", "--quiet", *stages]).returncode:
@@ -123,7 +132,7 @@ def _runner(workflow: Any) -> str:
         )
     # A link to the package alone: its neighbours in site-packages must not leak into conda.
     link = _CODE / "secondsight"
-    if link.resolve() != code.PACKAGE.resolve():
+    if workflow.is_main_process and link.resolve() != code.PACKAGE.resolve():
         _CODE.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(code.PACKAGE.resolve())

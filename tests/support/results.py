@@ -65,9 +65,9 @@ class Results:
         record.save(self.tree / path)
         return self.tree / path
 
-    def curve(self, path, axis="step"):
+    def curve(self, path):
         (self.tree / path).parent.mkdir(parents=True, exist_ok=True)
-        (self.tree / path).write_text(f"{axis},loss\n1,2\n10,{self.random.random()}\n100,0.5\n")
+        (self.tree / path).write_text(f"step,loss\n1,2\n10,{self.random.random()}\n100,0.5\n")
         return self.tree / path
 
     def figure_files(self, folder, names):
@@ -134,7 +134,7 @@ class Segmentation(Results):
         )
         files = self.figure_files("segmentation", names)
         stores = [write_store(self.tree / "test.h5", "ab")]
-        segmentation_figures.draw(*self.files, stores, self.roles, files, samples)
+        segmentation_figures.draw(*self.files, stores, self.roles, names, files, samples)
         return files[::2]
 
 
@@ -160,9 +160,7 @@ class Classification(Results):
                 for seed in self.seeds:
                     record = self._record(every[seed % 5 :: 5], skill, pool=300)
                     records.append(self.save(record, f"{folder}/seed{seed}/{row}.score.json"))
-                curves.append(
-                    self.curve(f"{folder}/seed{self.seeds[0]}/{row}.curve.csv", "penalty")
-                )
+                curves.append(self.curve(f"{folder}/seed{self.seeds[0]}/{row}.curve.csv"))
             if final:
                 record = self._record(every, 0.9, doubt=self.random.random(len(every)).tolist())
                 records.append(self.save(record, f"{folder}/final.score.json"))
@@ -188,5 +186,7 @@ class Classification(Results):
         np.savez(gradcam, rows=[0], **{row: self.random.random((1, 24, 32)) for row in self.rows})
         files = self.figure_files("classification/set0", names)
         lists = [self.tree / f"{name}.csv" for name in names if name in ("wrong", "doubtful")]
-        classification_figures.draw(*self.files, self.dataset, prepared, files, lists, gradcam)
+        classification_figures.draw(
+            *self.files, self.dataset, prepared, gradcam, names, files, lists
+        )
         return files[::2]

@@ -21,18 +21,18 @@ def draw(
     scores: Path,
     dataset: str,
     prepared: Path,
+    gradcam: Path,
+    names: list[str],
     figures: list[Path],
     lists: list[Path],
-    gradcam: Path = Path(),
 ) -> None:
+    """`lists` holds the wrong answers' file, and after cross-validation the doubtful labels'."""
     loaded, store = Summary(summary, scores), Store(prepared)
     ensemble, answers = f"{dataset}/ensemble", _answers(loaded, dataset)
     curves = {run.rpartition("/"): curve for run, curve in loaded.facts["curves"].items()}
     losses = {row: curve for (owner, _, row), curve in curves.items() if owner == dataset}
     wrong = answers[answers["class"] != answers["predicted"]]
-    ranked = {}
-    if "probability" in answers:
-        ranked["wrong"] = wrong.sort_values("probability", ascending=False, kind="stable")
+    ranked = {"wrong": wrong.sort_values("probability", ascending=False, kind="stable")}
     if "doubt" in answers:
         ranked["doubtful"] = answers.sort_values("doubt", ascending=False, kind="stable")
     drawers = {
@@ -46,9 +46,9 @@ def draw(
         "gradcam": lambda: _gradcam(store, gradcam),
         "curves": lambda: plotting.curves({dataset: losses}),
     }
-    plotting.save_all(drawers, figures)
-    for path in lists:
-        table = ranked[path.stem].filter(["image", "class", "predicted", "probability", "doubt"])
+    plotting.save_all(names, drawers, figures)
+    for path, rows in zip(lists, ranked.values(), strict=True):
+        table = rows.filter(["image", "class", "predicted", "probability", "doubt"])
         write_csv(path, [table.columns, *table.round(4).itertuples(index=False)])
 
 

@@ -119,7 +119,7 @@ def _cross_validation(final: dict) -> str:
 def _recipe(summary: Summary) -> str:
     chosen = summary.settings["classification"]
     backbone = chosen["features"]["backbone"]
-    if chosen.get("solver") == "closed_form":
+    if chosen["solver"] == "closed_form":
         return f"{backbone}, solved in closed form."
     return (
         f"{backbone}, N = {chosen['members']['count']}, "

@@ -18,12 +18,14 @@ _STYLE: dict = {
 }
 
 
-def save_all(drawers: Mapping[str, Callable[[], Figure]], files: list[Path]) -> None:
-    """`files` holds `<name>.png` and `<name>.pdf` for each figure that is wanted."""
+def save_all(
+    names: list[str], drawers: Mapping[str, Callable[[], Figure]], files: list[Path]
+) -> None:
+    """`files` holds a PNG and a PDF for each name."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for png, pdf in zip(files[::2], files[1::2], strict=True):
-            figure = drawers[png.stem]()
+        for name, png, pdf in zip(names, files[::2], files[1::2], strict=True):
+            figure = drawers[name]()
             figure.savefig(png, dpi=130)
             figure.set_layout_engine("none")
             figure.savefig(pdf, dpi=130, metadata={"CreationDate": None})
@@ -60,20 +62,13 @@ def confusion(matrices: Mapping[str, np.ndarray], classes: list[str]) -> Figure:
 
 
 def curves(panels: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]]) -> Figure:
-    """Each curve has a `loss`, and either a `step` or, for a closed form, a `penalty`."""
     figure = Figure((max(5, 3.4 * len(panels)), 2.8), layout="constrained")
     for axes, (title, lines) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
         for label, curve in lines.items():
-            if "step" in curve:
-                axes.set(xlabel="step", ylabel="training loss")
-            else:
-                axes.set(xlabel="penalty", ylabel="leave-one-out loss", xscale="log")
-                axes.xaxis.set_major_formatter("{x:g}")
-                axes.minorticks_off()
-            axes.plot(curve[axes.get_xlabel()], curve["loss"], label=label, linewidth=1.2)
-        axes.set_title(title)
+            axes.plot(curve["step"], curve["loss"], label=label, linewidth=1.2)
+        axes.set(title=title, xlabel="step", ylabel="loss")
         axes.legend(fontsize=7)
     return figure
 

@@ -23,6 +23,7 @@ def draw(
     scores: Path,
     stores: list[Path],
     roles: Path,
+    names: list[str],
     figures: list[Path],
     samples: Path | None = None,
 ) -> None:
@@ -37,7 +38,7 @@ def draw(
         "duplicates": lambda: _duplicates(stores, read_json(roles)["removed"]),
         "curves": lambda: _curves(loaded),
     }
-    plotting.save_all(drawers, figures)
+    plotting.save_all(names, drawers, figures)
 
 
 def _rounds(summary: Summary) -> Figure:

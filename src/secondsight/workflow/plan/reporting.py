@@ -108,15 +108,14 @@ def segmentation_figures(run: Run) -> Arguments:
             "samples": _samples(run),
             "stores": [ingest.frames(run, part) for part in ingest.parts(run)],
             "roles": splits.remove_duplicates(run)["roles"],
-        }
+        },
+        settings={"names": _segmentation_figures(run)},
     )
 
 
 @step(
     "reporting.classification_figures:draw",
-    figures=lambda run: _figures(
-        "classification/{dataset}", ["confusion", *_lists(run), "gradcam", "curves"]
-    ),
+    figures=lambda run: _figures("classification/{dataset}", _classification_figures(run)),
     lists=lambda run: [f"{{tree}}/classification/{{dataset}}/{name}.csv" for name in _lists(run)],
 )
 def classification_figures(run: Run, dataset: str) -> Arguments:
@@ -124,7 +123,10 @@ def classification_figures(run: Run, dataset: str) -> Arguments:
     pictures = {"prepared": ingest.images(run, dataset), "gradcam": heats}
     return Arguments(
         inputs=_summary(run, "ablation") | pictures,
-        settings={"dataset": ingest.datasets(run)[dataset].name},
+        settings={
+            "dataset": ingest.datasets(run)[dataset].name,
+            "names": _classification_figures(run),
+        },
     )
 
 
@@ -210,6 +212,10 @@ def _segmentation_figures(run: Run) -> list[str]:
         "curves": True,
     }
     return [name for name in wanted if wanted[name]]
+
+
+def _classification_figures(run: Run) -> list[str]:
+    return ["confusion", *_lists(run), "gradcam", "curves"]
 
 
 def _figures(folder: str, names: list[str]) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from secondsight.data.tiles import should_tile
 from secondsight.io.colour import Range, fit_range
 from secondsight.io.formats import open_raster
-from secondsight.io.raster import Raster, Size
+from secondsight.io.images import Size
+from secondsight.io.raster import Raster
 from secondsight.io.reading import Reading
 from secondsight.runtime.errors import UserError
 from secondsight.settings.data import ColourSettings

@@ -11,9 +11,9 @@ from PIL import Image
 
 from secondsight.io.alignment import Alignment, turn_like
 from secondsight.io.formats import open_raster
-from secondsight.io.images import IGNORE, resize_plane
+from secondsight.io.images import IGNORE, Size, resize_plane
 from secondsight.io.masks import Legend, unknown_label, value_reader
-from secondsight.io.raster import ArrayRaster, Raster, Size, Window, require_readable
+from secondsight.io.raster import ArrayRaster, Raster, Window, require_readable
 from secondsight.io.reading import Reading
 from secondsight.io.sensors import resize_readings
 

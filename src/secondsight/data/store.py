@@ -1,7 +1,7 @@
 """The one format of prepared data. Nothing that reads it knows where the images came from.
 
 An HDF5 file holds a JSON `description` and contiguous, memory-mappable arrays with a row an
-image: `rgb`, and for segmentation `sensor` and `labels`, all at the working size. `truth/<row>`
+image: `rgb`, and for segmentation `labels` and any `sensor`, at the working size. `truth/<row>`
 keeps each label mask at its original size, for scoring.
 """
 
@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from secondsight.data.sample import Sample
-from secondsight.io.images import Size, resize_plane, resize_rgb
+from secondsight.io.images import Size
 from secondsight.io.reading import Reading
 from secondsight.runtime.errors import reading, require_format
 from secondsight.runtime.progress import track
@@ -40,25 +39,6 @@ class Item:
         if sample.sensor is not None:
             facts["has_sensor"] = sample.has_sensor
         return cls(sample.name, arrays, sample.labels, facts)
-
-    @classmethod
-    def resized(
-        cls,
-        name: str,
-        size: Size,
-        rgb: Image.Image,
-        sensor: np.ndarray | None = None,
-        labels: np.ndarray | None = None,
-        **facts: Any,
-    ) -> "Item":
-        arrays = {"rgb": resize_rgb(rgb, size)}
-        if sensor is not None:
-            bands = np.moveaxis(np.atleast_3d(sensor), 2, 0)
-            arrays["sensor"] = np.dstack([resize_plane(band, size) for band in bands])
-        if labels is not None:
-            arrays["labels"] = resize_plane(labels, size)
-        pixels = hashlib.sha256(arrays["rgb"].data).hexdigest()[:16]
-        return cls(name, arrays, labels, {"pixels": pixels} | facts)
 
 
 def write(path: Path, items: Iterable[Item], at_most: int, description: dict[str, Any]) -> None:

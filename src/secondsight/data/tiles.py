@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from secondsight.data.sample import RasterStack, Sample
-from secondsight.io.images import IGNORE
-from secondsight.io.raster import MAX_PIXELS, Raster, Size, Window
+from secondsight.io.images import IGNORE, Size
+from secondsight.io.raster import MAX_PIXELS, Raster, Window
 
 _PATCH, _MOST_PATCHES, _FEWEST_A_SIDE = 14, 768, 16
 _TILE_SIDES = range(18 * _PATCH, 28 * _PATCH, _PATCH)

@@ -14,13 +14,13 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from secondsight.io.images import Size
 from secondsight.io.raster import (
     MAX_AREA,
     ArrayRaster,
     Grid,
     Pixels,
     Raster,
-    Size,
     Window,
     bands_last,
     require_readable,

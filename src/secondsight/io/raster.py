@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from secondsight.io.images import Size
 from secondsight.runtime.errors import UserError
 
 MAX_PIXELS = 100_000_000
@@ -13,9 +14,6 @@ MAX_BYTES = 2**30
 """These two limit what is decoded at once."""
 MAX_AREA = 2**32
 """The pixels of a file that is read by windows."""
-
-Size = tuple[int, int]
-"""Height, then width."""
 
 
 class Window(NamedTuple):

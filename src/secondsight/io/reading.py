@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 from secondsight.io.colour import ColourReader, Range
 from secondsight.io.formats import open_raster
-from secondsight.io.raster import Raster, Size
+from secondsight.io.images import Size
+from secondsight.io.raster import Raster
 from secondsight.io.sensors import DepthReader, SensorReader
 from secondsight.runtime.errors import UserError
 

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from secondsight.io.colour import band_indices, known_values, opaque_value
-from secondsight.io.images import resize_plane
-from secondsight.io.raster import Raster, Size, Window
+from secondsight.io.images import Size, resize_plane
+from secondsight.io.raster import Raster, Window
 from secondsight.runtime.errors import UserError
 
 _PLAUSIBLE_METRES = (0.1, 150)

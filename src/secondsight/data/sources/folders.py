@@ -11,8 +11,7 @@ from secondsight.data import fitting, store, tiles
 from secondsight.data.sample import Entry, Sample
 from secondsight.data.sources.labelled import SegmentationSet
 from secondsight.io.formats import open_raster
-from secondsight.io.images import IGNORE
-from secondsight.io.raster import Size
+from secondsight.io.images import IGNORE, Size
 from secondsight.io.reading import Reading
 from secondsight.runtime.errors import UserError, noting, refuse_if_any
 from secondsight.runtime.parallel import each

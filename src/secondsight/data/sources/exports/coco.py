@@ -10,8 +10,8 @@ import numpy as np
 from secondsight.data.sample import Annotation, Entry
 from secondsight.data.sources.exports.export import MALFORMED, Export, legend_for_shapes, value_of
 from secondsight.data.sources.layout import split_of
+from secondsight.io.images import Size
 from secondsight.io.masks import Legend
-from secondsight.io.raster import Size
 from secondsight.runtime.errors import reading
 from secondsight.runtime.files import readable
 

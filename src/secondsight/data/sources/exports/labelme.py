@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw
 from secondsight.data.sample import Annotation, Entry
 from secondsight.data.sources.exports.export import MALFORMED, Export, legend_for_shapes, value_of
 from secondsight.io.formats import open_raster
+from secondsight.io.images import Size
 from secondsight.io.masks import Legend
-from secondsight.io.raster import Size
 from secondsight.runtime.errors import reading
 
 _STROKE = 10

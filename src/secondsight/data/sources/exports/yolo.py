@@ -10,7 +10,7 @@ from secondsight.data.sources.exports import coco
 from secondsight.data.sources.exports.export import MALFORMED, Export, legend_for_shapes, value_of
 from secondsight.data.sources.layout import LEGEND_FILES
 from secondsight.io.csvfile import read_text
-from secondsight.io.raster import Size
+from secondsight.io.images import Size
 from secondsight.runtime.errors import UserError, reading
 
 

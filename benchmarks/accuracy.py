@@ -1,6 +1,7 @@
 """Train the fast and the plain ensemble on real images, and compare their accuracy.
 
-In a project: `python -m benchmarks.accuracy FEATURES.json SPLIT.json...`, a split for each seed.
+In a project with `solver: trained`:
+`python -m benchmarks.accuracy FEATURES.json SPLIT.json...`, a split for each seed.
 The plain one has float32, the d×d iteration, `nn.Linear`, and momentum in every layer.
 """
 
@@ -56,7 +57,8 @@ def accuracy(index: Index, split: dict, seed: int, fast: bool) -> float:
     steps = math.ceil(TRAINING.epochs * len(split["train"]) / TRAINING.batch_size)
     fit(network, optimiser, loss_at, steps, "fast" if fast else "plain")
     scored = torch.tensor(split["scored"])
-    guesses = torch.cat([probabilities(network, maps[part]) for part in scored.split(16)])
+    with torch.no_grad():
+        guesses = torch.cat([probabilities(network, maps[part]).cpu() for part in scored.split(16)])
     return 100 * (guesses.argmax(1) == labels[scored]).float().mean().item()
 
 

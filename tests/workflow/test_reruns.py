@@ -47,10 +47,10 @@ def test_a_new_seed_trains_only_that_seed(project):
 
 
 def test_a_classification_setting_leaves_segmentation_alone(project):
-    (project.path / "more.yaml").write_text("classification: {members: {count: 3}}")
+    (project.path / "more.yaml").write_text("classification: {size: 70}")
     rules = project.planned("--configfile", "more.yaml")
     assert "summarise_classification" in rules
-    assert not [rule for rule in rules if "segment" in rule or "features" in rule]
+    assert not [rule for rule in rules if "segment" in rule or trains([rule])]
 
 
 def test_a_caption_reruns_only_the_tables_and_the_page(project):

@@ -17,7 +17,7 @@ from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from secondsight.workflow.call import ERROR, NOTE, RUNNER
-from secondsight.workflow.forecast import Forecast, in_words
+from secondsight.workflow.forecast import Forecast
 from secondsight.workflow.step import STEPS, Job
 
 _BAR = re.compile(r"(\d+)%\|")
@@ -119,10 +119,10 @@ class Console(logging.Filter):
         assert self.forecast
         now = time.monotonic()
         jobs = [(job, job.share_done()) for job in list(self.running.values())]
-        left = self.forecast.left([(job.rule, now - job.started, share) for job, share in jobs])
+        left = self.forecast.in_words([(job.rule, now - job.started, share) for job, share in jobs])
         done = f"{self.forecast.done} of {sum(self.counts.values())} jobs done"
         names = ", ".join(job.label + f" {share:.0%}" * bool(share) for job, share in jobs[:3])
-        return f"{done}{f', {in_words(left)} left' if left else ''}: {names}"
+        return f"{done}{f', {left} left' if left else ''}: {names}"
 
 
 def _show(text: str = "") -> None:

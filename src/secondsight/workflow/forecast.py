@@ -9,6 +9,9 @@ from statistics import fmean, median
 
 from secondsight.workflow.step import Job
 
+Running = list[tuple[str, float, float]]
+"""Each running job's rule, its seconds so far, and the share of it that is done."""
+
 
 class Forecast:
     def __init__(self, counts: Mapping[str, int], due: Iterable[Job], logs: Path) -> None:
@@ -16,41 +19,49 @@ class Forecast:
         self.started = time.monotonic()
         self.seconds = defaultdict[str, list[float]](list)
         self.earlier = {rule: _benchmarks(logs, rule) for rule in counts}
-        self.steps = {job.step.name: steps for job in due if (steps := _steps(job))}
+        self.steps = {
+            job.step.name: steps
+            for job in due
+            if job.step.name in counts and (steps := _steps(job))
+        }
 
     def finished(self, rule: str, seconds: float) -> None:
         self.waiting[rule] -= 1
         self.done += 1
         self.seconds[rule].append(seconds)
 
-    def left(self, running: list[tuple[str, float, float]]) -> float | None:
-        """`running` has each such job's rule, its seconds so far, and the share that is done."""
+    def left(self, running: Running) -> float:
+        """In seconds. A rule that nothing is known of counts as the median one."""
+        expected = self._expected(running)
+        usual = median(expected.values() or [0])
+        work = sum(expected.get(rule, usual) * count for rule, count in self.waiting.items())
+        for rule, spent, share in running:
+            counted = expected.get(rule, usual)
+            work += (spent / share if share else max(spent, counted)) - spent - counted
+        busy = sum(map(sum, self.seconds.values())) + sum(spent for _, spent, _ in running)
+        side_by_side = max(1, busy / (time.monotonic() - self.started))
+        return work / side_by_side
+
+    def in_words(self, running: Running) -> str | None:
+        """The first jobs are the quickest, so until a training is timed this is a lower bound."""
+        seconds, expected = self.left(running), self._expected(running)
+        is_bound = self.steps.keys() - expected.keys() or len(expected) < len(self.waiting) / 2
+        if seconds < 60:
+            return None if is_bound else "under a minute"
+        amount = f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+        return f"{'at least' if is_bound else 'about'} {amount}"
+
+    def _expected(self, running: Running) -> dict[str, float]:
+        """The seconds that a job takes, for each rule of which something is known."""
         paced = {rule: [spent / share] for rule, spent, share in running if share}
         known = {
             rule: fmean(times)
             for rule in self.waiting
             if (times := self.seconds[rule] or paced.get(rule) or self.earlier[rule])
         }
-        if not known:
-            return None
         # A training that has not been timed yet goes at the others' pace a step.
         paces = [known[rule] / steps for rule, steps in self.steps.items() if rule in known]
-        usual = median(known.values())
-        expected = {rule: steps * fmean(paces) for rule, steps in self.steps.items() if paces}
-        expected = dict.fromkeys(self.waiting, usual) | expected | known
-        work = sum(expected[rule] * count for rule, count in self.waiting.items())
-        for rule, spent, share in running:
-            whole = spent / share if share else max(spent, expected[rule])
-            work += whole - spent - expected[rule]
-        busy = sum(map(sum, self.seconds.values())) + sum(spent for _, spent, _ in running)
-        side_by_side = max(1, busy / (time.monotonic() - self.started))
-        return work / side_by_side
-
-
-def in_words(seconds: float) -> str:
-    if seconds < 60:
-        return "under a minute"
-    return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
+        return {rule: steps * fmean(paces) for rule, steps in self.steps.items() if paces} | known
 
 
 def _steps(job: Job) -> int | None:

@@ -41,7 +41,7 @@ def draw(
         ),
         "wrong": lambda: _mistakes(store, ranked["wrong"], "answer", "No image was got wrong."),
         "doubtful": lambda: _mistakes(
-            store, ranked["doubtful"], "looks like", "No label looks mistaken."
+            store, ranked["doubtful"], "suggests", "No label looks mistaken."
         ),
         "gradcam": lambda: _gradcam(store, gradcam),
         "curves": lambda: plotting.curves({dataset: losses}),
@@ -63,8 +63,8 @@ def _answers(summary: Summary, name: str) -> pd.DataFrame:
 def _mistakes(store: Store, ranked: pd.DataFrame, verb: str, if_none: str) -> Figure:
     images, cells = store.array("rgb"), []
     for each in ranked[ranked["class"] != ranked["predicted"]].head(_SHOWN).to_dict("records"):
-        answer = f"{plotting.shorten(each['predicted'], 14)} {each['probability']:.0%}"
-        title = f"{each['image']}\nlabel: {each['class']}\n{verb}: {answer}"
+        answer = f"{plotting.shorten(each['predicted'], 12)} {each['probability']:.0%}"
+        title = f"{Path(each['image']).name}\nlabel: {each['class']}\n{verb}: {answer}"
         cells.append((title, images[int(each["row"])]))
     rows = [cells[at : at + _ACROSS] for at in range(0, len(cells), _ACROSS)]
     return plotting.gallery(rows) if rows else plotting.message(if_none)

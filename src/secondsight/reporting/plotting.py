@@ -85,7 +85,7 @@ def gallery(rows: Sequence[Sequence[tuple[str, np.ndarray]]], footer: float = 0)
             bottom = (total - cell * (y + 1) + 0.03) / total
             axes = figure.add_axes(((x + 0.02) / across, bottom, 0.96 / across, picture / total))
             axes.imshow(pixels)
-            lines = [shorten(line, 30) for line in title.split("\n")]
+            lines = [shorten(line, 27) for line in title.split("\n")]
             axes.set_title("\n".join(lines), fontsize=7.5, pad=3)
             axes.set_axis_off()
     return figure

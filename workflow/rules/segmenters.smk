@@ -8,19 +8,20 @@ TRAINING_MINUTES = 60 if frozen else 1440
 
 wildcard_constraints:
     round="[1-9][0-9]*",
-    arm="rgb|rgbd|depth|study-[0-9a-f]+",
+    arm="rgb|rgbd|depth|paper|study-[0-9a-f]+",
+    of=r"(\.sensor|\.fast)?",
 
 
 rule segmentation_features:
-    """Cache the frozen backbone's features of one part."""
+    """Cache the frozen backbone's features of one part's images, or of its sensor's pictures."""
     input:
         steps.segmentation_features.input,
     output:
         **steps.segmentation_features.output,
     log:
-        f"{LOGS}/segmentation_features/{{part}}.log",
+        f"{LOGS}/segmentation_features/{{part}}{{of}}.log",
     benchmark:
-        f"{LOGS}/segmentation_features/{{part}}.tsv"
+        f"{LOGS}/segmentation_features/{{part}}{{of}}.tsv"
     conda:
         ENVIRONMENT
     priority: FIRST_IN_LINE
@@ -150,6 +151,29 @@ rule train_student:
         RUN
 
 
+rule train_fast:
+    """Teach a network that is small enough for video on a CPU."""
+    input:
+        steps.train_fast.input,
+    output:
+        **steps.train_fast.output,
+    log:
+        f"{LOGS}/train_fast/seed{{seed}}.log",
+    benchmark:
+        f"{LOGS}/train_fast/seed{{seed}}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: TRAINING_THREADS
+    resources:
+        mem_mb=TRAINING_MB,
+        runtime=TRAINING_MINUTES,
+        gpu=machine.gpu,
+    params:
+        call=steps.train_fast.call,
+    shell:
+        RUN
+
+
 rule score_segmenter:
     """Score one network on the held-out frames."""
     input:
@@ -169,6 +193,29 @@ rule score_segmenter:
         gpu=machine.gpu,
     params:
         call=steps.score_segmenter.call,
+    shell:
+        RUN
+
+
+rule review_frames:
+    """Find where the last models disagree, and the frames most worth labelling."""
+    input:
+        steps.review_frames.input,
+    output:
+        **steps.review_frames.output,
+    log:
+        f"{LOGS}/review_frames.log",
+    benchmark:
+        f"{LOGS}/review_frames.tsv"
+    conda:
+        ENVIRONMENT
+    threads: TRAINING_THREADS
+    resources:
+        mem_mb=TRAINING_MB,
+        runtime=120,
+        gpu=machine.gpu,
+    params:
+        call=steps.review_frames.call,
     shell:
         RUN
 

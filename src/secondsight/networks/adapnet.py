@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from secondsight.networks.backbones import create, resize
+from secondsight.networks.batch import Batch
 from secondsight.networks.blocks import SSMA, Dropout, conv_norm, conv_norm_relu
 
 WIDTH = 256
@@ -33,9 +34,10 @@ class AdapNet(nn.Module):
         )
         self.output = nn.Sequential(conv_norm_relu(WIDTH, outputs), _upsampling(outputs, 4))
 
-    def forward(self, rgb: Tensor, depth: Tensor | None, _features: None = None) -> list[Tensor]:
+    def forward(self, batch: Batch) -> list[Tensor]:
         """The full-size output and, in training, the quarter- and eighth-size auxiliary ones."""
-        inputs = {"rgb": (rgb - 114) / 58, "depth": depth if depth is None else depth[:, :3]}
+        rgb, sensor = batch.rgb, batch.sensor
+        inputs = {"rgb": (rgb - 114) / 58, "depth": sensor if sensor is None else sensor[:, :3]}
         encoded = [encoder(inputs[name]) for name, encoder in self.encoders.items()]
         *skips, x = (
             [block(*pair) for block, *pair in zip(self.fusion, *encoded, strict=True)]

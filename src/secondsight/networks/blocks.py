@@ -18,6 +18,25 @@ def conv_norm_relu(
     return conv_norm(inputs, outputs, kernel, dilation, groups).append(nn.ReLU(inplace=True))
 
 
+def neighbours(maps: Tensor) -> Tensor:
+    """(B, C, H, W) → (B·H·W, 9, C): the 3×3 cells around each, with the edge repeated."""
+    channels, height, width = maps.shape[1:]
+    reach = torch.arange(-1, 2, device=maps.device)
+    rows, columns = (
+        (torch.arange(side, device=maps.device)[:, None] + reach).clamp(0, side - 1)
+        for side in (height, width)
+    )
+    cells = (rows[:, None, :, None] * width + columns[None, :, None, :]).flatten()
+    return maps.flatten(2).mT.contiguous().index_select(1, cells).view(-1, 9, channels)
+
+
+class Pointwise(nn.Linear):
+    """A 1×1 convolution as one matrix product, which a CPU runs faster."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 class Dropout(nn.Dropout):
     """Four decisions from each random number: on a CPU, drawing them is nearly the whole cost."""
 

@@ -1,79 +1,109 @@
-"""The second modality, turned into channels that a network can learn from."""
+"""A sensor's readings, as channels that a network can learn from and as a picture.
+
+Readings are (B, bands, H, W), and NaN where there is none.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from secondsight.runtime.errors import UserError
+from secondsight.networks.geometry import height_and_normals, slope
 from secondsight.settings.data import Intrinsics
 
-_KINECT = Intrinsics(fx=519, fy=519, cx=320, cy=240, width=640, height=480)
-_NORMALS_WIDTH = 128
-"""Normals are measured across about 3/128 of the image; over less, depth steps drown them."""
+_DARKEST, _BRIGHTEST = 0.01, 0.001
+"""The shares of a frame that a picture clips. The warm things in a scene are often few pixels."""
 
 
 @dataclass(frozen=True)
 class Sensor:
-    """Readings are (B, 1, H, W), NaN where there is none. Only `depth` is given a geometry."""
-
     modality: str
-    centre: float
-    spread: float
+    centre: float | list[float]
+    spread: float | list[float]
     intrinsics: Intrinsics | None = None
     metres_per_unit: float | None = None
-    """Of the files that it was trained on, if they were in an unusual unit."""
+    """Only in files of format 1. Later ones keep it in their `Reading`."""
+    format: int = 1
+    """Of the model file. In format 1 there is one band, and no channel that marks the holes."""
 
     @classmethod
     def fitted(
-        cls, readings: Sequence[Tensor], modality: str, intrinsics: Intrinsics | None
+        cls, frames: Sequence[Tensor], modality: str, intrinsics: Intrinsics | None
     ) -> "Sensor":
-        sample = torch.stack(list(readings[:: len(readings) // 64 + 1]))[..., ::4, ::4]
-        values = cls(modality, 0, 1).standardise(sample.double())
-        values = values[values.isfinite()]
-        if len(values) < 2:
-            raise UserError(f"The {modality} images hold no reading.")
-        return cls(modality, values.mean().item(), values.std().item() or 1, intrinsics)
+        """From frames (bands, H, W)."""
+        values = cls(modality, 0, 1).standardise(torch.stack(list(frames))[..., ::4, ::4].double())
+        centre = values.nanmean((0, 2, 3), keepdim=True)
+        spread = (values - centre).square().nanmean((0, 2, 3)).sqrt().nan_to_num(0)
+        centres, spreads = centre.flatten().nan_to_num(0).tolist(), spread.tolist()
+        return cls(modality, centres, [each or 1 for each in spreads], intrinsics, format=2)
+
+    @property
+    def bands(self) -> int:
+        return len(self.centre) if isinstance(self.centre, list) else 1
 
     @property
     def channels(self) -> int:
-        return 5 if self.modality == "depth" else 3
+        if self.format == 1:
+            return 5 if self.modality == "depth" else 3
+        return 6 if self.modality == "depth" else 2 * self.bands + 1
 
     def standardise(self, readings: Tensor) -> Tensor:
         values = readings.log() if self.modality == "depth" else readings
-        return (values - self.centre) / self.spread
+        return torch.stack([(band - c) / s for band, c, s in self._by_band(values)], 1)
 
     def restore(self, standardised: Tensor) -> Tensor:
-        values = standardised * self.spread + self.centre
+        values = torch.stack([band * s + c for band, c, s in self._by_band(standardised)], 1)
         return values.exp() if self.modality == "depth" else values
 
     def encode(self, readings: Tensor) -> Tensor:
-        """Depth: its log, height and normals, of which the first three resemble HHA. Others: the
-        value and its two slopes. Zero wherever there is no reading."""
-        value = self.standardise(readings)
-        if self.modality == "depth":
-            channels = [value, *self._geometry(readings)]
-        else:
-            channels = [value, *(4 * slope for slope in torch.gradient(value, dim=(2, 3)))]
-        return torch.cat(channels, 1).nan_to_num_(0, 0, 0).clamp_(-8, 8)
+        """The standardised values, then what is derived from them, then 1 where there is a reading.
 
-    def _geometry(self, depth: Tensor) -> list[Tensor]:
-        height, width = depth.shape[2:]
-        camera = self.intrinsics or _KINECT
-        step_x, step_y = camera.width / width / camera.fx, camera.height / height / camera.fy
-        x = (torch.arange(width, device=depth.device) + 0.5) * step_x - camera.cx / camera.fx
-        y = (torch.arange(height, device=depth.device) + 0.5) * step_y - camera.cy / camera.fy
-        y = y[:, None]
-        # Inverse depth is linear across a plane, so its slopes give the plane's normal.
-        reach = max(1, round(width / _NORMALS_WIDTH))
-        inverse = functional.pad(1 / depth, (reach,) * 4, "replicate")
-        inverse = functional.avg_pool2d(inverse, 2 * reach + 1, 1)
-        down, right = torch.gradient(inverse, spacing=(step_y, step_x), dim=(2, 3))
-        ahead = inverse - right * x - down * y
-        length = (down.square() + right.square() + ahead.square()).sqrt()
-        elevation = -y * depth
-        lowest = elevation.nan_to_num(torch.inf).amin((2, 3), keepdim=True)
-        above = (elevation - lowest) * (2.5 / torch.e**self.centre) - 1
-        return [above, down / length, right / length, ahead / length]
+        Depth adds its height and normals, so that its first three channels resemble HHA. Other
+        sensors add each band's contrast within the frame, which outlasts a drift in their level.
+        """
+        channels = [values := self.standardise(readings)]
+        if self.modality == "depth":
+            centre = self.centre[0] if isinstance(self.centre, list) else self.centre
+            channels += height_and_normals(readings, self.intrinsics, torch.e**centre)
+        elif self.format == 1:
+            channels += [4 * slope(values, dim) for dim in (2, 3)]
+        else:
+            channels.append(4 * stretch(readings) - 2)
+        if self.format > 1:
+            channels.append(values.isfinite().any(1, keepdim=True).to(values.dtype))
+        return torch.cat(channels, 1).nan_to_num(0, 0, 0).clamp(-8, 8)
+
+    def surfaces(self, encoded: Tensor) -> Tensor:
+        """Value and orientation, each in units of a difference that parts two surfaces."""
+        if self.modality == "depth" or self.format == 1:
+            return torch.cat([encoded[:, :1] / 0.1, encoded[:, 2:5] / 0.5], 1)
+        return encoded[:, : self.bands] / 0.5
+
+    def _by_band(self, values: Tensor) -> list[tuple[Tensor, float, float]]:
+        centres, spreads = (
+            each if isinstance(each, list) else [each] * values.shape[1]
+            for each in (self.centre, self.spread)
+        )
+        return list(zip(values.unbind(1), centres, spreads, strict=True))
+
+
+def stretch(readings: Tensor) -> Tensor:
+    """Each frame's bands from 0 to 1, between their extreme percentiles, with the darks lifted."""
+    sample = readings[..., ::2, ::2].flatten(2)
+    count, is_hole = sample.shape[2], sample.isnan()
+    darkest = sample.masked_fill(is_hole, torch.inf).topk(int(_DARKEST * count) + 1, largest=False)
+    brightest = sample.masked_fill(is_hole, -torch.inf).topk(int(_BRIGHTEST * count) + 1)
+    low, high = darkest.values[..., -1:, None], brightest.values[..., -1:, None]
+    return ((readings - low) / (high - low)).clamp(0, 1).sqrt()
+
+
+def picture(readings: Tensor) -> Tensor:
+    """(B, 3, H, W), in whole numbers from 0 to 255, for a network that knows photographs.
+
+    Nothing in it is fitted, so a frame's cached features serve every split of the data.
+    """
+    bands = stretch(readings).nan_to_num(0)
+    count = bands.shape[1]
+    groups = bands.tensor_split(3, 1) if count > 2 else (bands[:, :1], bands[:, -1:], bands)
+    return torch.stack([group.mean(1) for group in groups], 1).mul(255).round()

@@ -4,15 +4,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from secondsight.models.segmenter import Batch
+from secondsight.networks.batch import Batch
+from secondsight.runtime import hardware
 from secondsight.settings.segmentation import Noise
 
 _MEAN_COLOUR = 114
 _CELL = 16
+_SENSOR_DROPOUT = 0.05
+_GREY = 0.5
 
 
 def add_noise(batch: Batch, noise: Noise) -> Batch:
     """Cached features cannot be zoomed or recoloured; they lose channels instead."""
+    batch.rgb = batch.rgb.float()
     if batch.features is None:
         batch = zoom(batch, noise.zoom) if noise.zoom > 1 else batch
         batch.rgb = recolour(batch.rgb, noise.colour) if noise.colour else batch.rgb
@@ -20,15 +24,39 @@ def add_noise(batch: Batch, noise: Noise) -> Batch:
     else:
         height, width = batch.features.shape[2:]
     cutmix(batch, noise.cutmix, height, width)
-    # Hiding patches of colour makes an RGB-D student look at the depth.
-    shares = 2 * noise.masking * torch.rand(len(batch.rgb), 1, 1, 1)
-    shown = (torch.rand(len(batch.rgb), 1, height, width) >= shares).to(batch.rgb.device)
+
+    def shown() -> Tensor:
+        shares = 2 * noise.masking * _draws(batch.rgb)
+        return torch.rand(len(shares), 1, height, width, device=shares.device) >= shares
+
     if batch.features is None:
-        shown = functional.interpolate(shown.byte(), batch.rgb.shape[2:]).bool()
-        batch.rgb = batch.rgb.where(shown, _MEAN_COLOUR)
-    else:
-        batch.features = functional.dropout2d(batch.features, noise.channel_dropout).mul_(shown)
+        enlarged = functional.interpolate(shown().byte(), batch.rgb.shape[2:]).bool()
+        batch.rgb = batch.rgb.where(enlarged, _MEAN_COLOUR)
+    for maps in batch.features, batch.sensor_features:
+        if maps is not None:
+            functional.dropout2d(maps, noise.channel_dropout, inplace=True).mul_(shown())
     return batch
+
+
+def grey_out(batch: Batch) -> None:
+    """Make some images grey, and half of those negative, as a sensor's picture may be."""
+    draws, grey = _draws(batch.rgb), batch.rgb.mean(1, keepdim=True)
+    batch.rgb = batch.rgb.where(draws >= _GREY, grey.where(draws >= _GREY / 2, 255 - grey))
+
+
+def hide_a_modality(batch: Batch, colour_dropout: float) -> None:
+    """A student that sometimes lacks colour learns the sensor, and the other way round."""
+    assert batch.sensor is not None and batch.features is not None
+    draws, has_sensor = _draws(batch.rgb), batch.sensor[:, -1:].amax((2, 3), keepdim=True) > 0
+    sees_colour = (draws >= colour_dropout) | ~has_sensor
+    batch.rgb = batch.rgb.where(sees_colour, _MEAN_COLOUR)
+    batch.features *= sees_colour
+    batch.sensor *= draws < 1 - _SENSOR_DROPOUT
+
+
+def _draws(like: Tensor) -> Tensor:
+    """A number from 0 to 1 for each frame."""
+    return torch.rand(len(like), 1, 1, 1, device=like.device)
 
 
 def zoom(batch: Batch, most: float) -> Batch:
@@ -36,21 +64,16 @@ def zoom(batch: Batch, most: float) -> Batch:
     count = len(batch.rgb)
     side = most ** (0.5 - 1.5 * torch.rand(count, 1))
     shift = (1 - side) * (2 * torch.rand(count, 2) - 1)
-    affine = torch.cat([side[:, None] * torch.eye(2), shift[..., None]], 2).to(batch.rgb.device)
+    affine = hardware.upload(torch.cat([side[:, None] * torch.eye(2), shift[..., None]], 2))
     grid = functional.affine_grid(affine, list(batch.rgb.shape), align_corners=False)
-    return Batch(
-        **{
-            name: functional.grid_sample(maps, grid, align_corners=False)
-            for name, maps in batch.maps().items()
-        }
-    )
+    return batch.each(lambda maps: functional.grid_sample(maps, grid, align_corners=False))
 
 
 def recolour(rgb: Tensor, strength: float) -> Tensor:
     """Jitter brightness, contrast and saturation, and now and then drop colour or blur."""
     from torchvision.transforms.v2 import functional as photo  # a second that frozen runs save
 
-    draws = torch.rand(4, len(rgb), 1, 1, 1).to(rgb.device)
+    draws = torch.rand(4, len(rgb), 1, 1, 1, device=rgb.device)
     brightness, contrast, saturation = 1 + strength * (2 * draws[:3] - 1)
     grey = photo.rgb_to_grayscale(rgb)
     rgb = grey.lerp(rgb, saturation * (draws[3] > 0.1))

@@ -2,13 +2,8 @@
 
 from pathlib import Path
 
-from secondsight.models.features import FrozenFeatures
-from secondsight.models.segmenter import Model
+from secondsight.models.segmenter import Segmenter
 
 
-def export(trained: list[Path], models: list[Path]) -> None:
-    heads = [Model.load(path) for path in trained]
-    recipe = heads[0].spec.features
-    backbone = FrozenFeatures(recipe).backbone.state_dict() if recipe else None
-    for head, path in zip(heads, models, strict=True):
-        head.save(path, backbone)
+def export(trained: Path, smoothing: int, model: Path) -> None:
+    Segmenter.load_head(trained, smoothing).with_backbone().save(model)

@@ -34,5 +34,5 @@ def reading_target(standardised: Tensor) -> Tensor:
 
 def reading_loss(output: Tensor, target: Tensor) -> Tensor:
     """The mean absolute error of the standardised value, which for depth is a log ratio."""
-    weighted, weight = target.split(1, 1)
+    weighted, weight = target.chunk(2, 1)
     return (output * weight - weighted).abs().sum() / weight.sum().clamp_min(1)

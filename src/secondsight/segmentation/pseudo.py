@@ -1,6 +1,7 @@
-"""What the teachers hand to a student: labels for the pool, and depth for the labelled frames."""
+"""What the teachers hand to a student: labels for the pool, and readings for labelled frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,30 +9,38 @@ import torch
 from torch import Tensor
 
 from secondsight.data import store
-from secondsight.models.segmenter import Model
+from secondsight.models.segmenter import Segmenter
 from secondsight.networks.backbones import resize
-from secondsight.networks.sensor import Sensor
 from secondsight.networks.smoothing import smooth
-from secondsight.runtime.files import read_json
-from secondsight.segmentation.frames import Frames, Library
+from secondsight.runtime import hardware, heap
+from secondsight.runtime.files import read_json, write_json
+from secondsight.runtime.progress import track
+from secondsight.segmentation import shares
+from secondsight.segmentation.frames import Frames, Parts
 from secondsight.segmentation.sparse import compress, expand
+from secondsight.segmentation.train import fit_sensor
+from secondsight.segmentation.views import COARSE, Views
 from secondsight.settings.data import Intrinsics
 from secondsight.settings.segmentation import PseudoLabels
 
+Labeller = Callable[[int, tuple[int, int] | None], Tensor]
+"""From a pool's row, and a lattice or None, to that frame's probabilities (1, C, H, W)."""
 _BINS = 2**16
 _LARGEST_PORTION = 0.5
+_SAMPLED = 400
+"""Statistics over the pool come from this many frames."""
 
 
 def estimate_depth(
     stores: list[Path], features: list[Path], split: Path, teacher: Path, estimates: Path
 ) -> None:
-    model = Model.load(teacher)
-    frames = Frames(Library(stores, features), read_json(split)["labelled"], model.spec.input_size)
-    sensor, outputs = model.spec.sensor, frames.outputs(model, "pseudo-depth")
-    assert sensor is not None
+    model = Segmenter.load_head(teacher)
+    frames = Frames(Parts(stores, features), read_json(split)["labelled"], model.spec)
     items = (
-        store.Item(name, {"sensor": sensor.restore(output.permute(1, 2, 0)).cpu().numpy()})
-        for name, output in zip(frames.names, outputs, strict=True)
+        store.Item(name, {"sensor": output.permute(1, 2, 0).cpu().numpy()})
+        for name, output in zip(
+            frames.names, frames.predictions(model, "pseudo-depth"), strict=True
+        )
     )
     store.write(estimates, items, len(frames), {})
 
@@ -39,24 +48,55 @@ def estimate_depth(
 def label_pool(
     stores: list[Path],
     features: list[Path],
+    sensor_features: list[Path],
     split: Path,
     teacher: Path,
     selection: PseudoLabels,
+    seed: int,
     round: int,
-    modality: str,
     intrinsics: Intrinsics | None,
     labels: Path,
+    views: Path,
     earlier: Path | None = None,
 ) -> None:
-    model = Model.load(teacher)
-    pool = Frames(Library(stores, features), read_json(split)["pool"], model.spec.input_size)
-    sensor = (
-        Sensor.fitted(pool.readings, modality, intrinsics) if selection.depth_smoothing else None
-    )
-    remembered = torch.from_numpy(store.Store(earlier).array("labels")) if earlier else None
-    predictions = partial(soft_labels, pool, model, sensor, selection, remembered)
-    portion = portion_in(round, selection)
+    """The sensor's views correct the RGB teacher. Later teachers have learnt what they knew."""
+    parts, places = Parts(stores, features, sensor_features), read_json(split)
+    model, before = Segmenter.load_head(teacher), store.Store(earlier) if earlier else None
+    spec, asks_views = model.spec, bool(selection.views) and round == 1
+    if spec.arm == "rgb" and (asks_views or selection.depth_smoothing):
+        sensor = fit_sensor(parts, places["pool"], intrinsics)
+        spec = replace(spec, arm="rgbd", sensor=sensor, sensor_features=parts.has_sensor_features)
+    pool = Frames(parts, places["pool"], spec)
+    facts = {"uses_sensor": not spec.ignores_sensor, "portion": portion_in(round, selection)}
+    labeller: Labeller = partial(teacher_labels, pool, model)
+    sample, fitted = list(range(len(pool)))[:_SAMPLED], None
+    if asks_views:
+        measured = [row for row, place in enumerate(pool.places) if parts.item(place)["has_sensor"]]
+        facts["uses_sensor"] = len(measured) > 1
+    if asks_views and facts["uses_sensor"]:
+        fitted = Views(pool, model, selection.views, measured[:_SAMPLED], seed)
+        facts["uses_sensor"] = fitted.are_informative
+    weights = {name: each.weight for name, each in fitted.trust.items()} if fitted else {}
+    write_json(views, {"views": weights, "used": facts["uses_sensor"]})
+    if fitted and fitted.are_informative:
+        labeller, sample = fitted.labels, measured[:_SAMPLED]
+    elif asks_views:
+        print(f"The pool's {spec.reading.modality} shows nothing of its frames, and is not used.")
+        fitted = None
+
+    factors = torch.ones(1, device=hardware.device())
+    if selection.keep_shares:
+        familiar = shares.familiar(pool, sample, Frames(parts, places["labelled"], model.spec))
+        rows = before.description["familiar"] if before else [sample[at] for at in familiar]
+        coarse = torch.cat([labeller(row, COARSE) for row in rows])
+        wanted = _wanted_shares(coarse, fitted, familiar, before)
+        factors = shares.class_weights(coarse, wanted)
+        facts |= {"familiar": rows, "shares": wanted.tolist()}
+
+    remembered = torch.from_numpy(before.array("labels")) if before and selection.memory else None
+    predictions = partial(soft_labels, pool, labeller, factors, selection, remembered)
     # Two passes over the pool, so that its probabilities are never held at once.
+    portion = facts["portion"]
     thresholds = class_thresholds(predictions(), portion) if portion < 1 else torch.zeros(1)
 
     def items() -> Iterator[store.Item]:
@@ -65,38 +105,61 @@ def label_pool(
             sparse = compress(output, kept, selection.top)
             yield store.Item(name, {"labels": sparse.cpu().numpy()})
 
-    store.write(labels, items(), len(pool), {"portion": portion, "thresholds": thresholds.tolist()})
+    store.write(labels, items(), len(pool), facts | {"thresholds": thresholds.tolist()})
+
+
+def _wanted_shares(
+    coarse: Tensor, views: Views | None, familiar: list[int], before: store.Store | None
+) -> Tensor:
+    """The RGB teacher's, or more where it finds more of a class in the sensor's picture."""
+    if before:
+        return torch.tensor(before.description["shares"], device=coarse.device)
+    if not views:
+        return shares.class_shares(coarse)
+    wanted = shares.class_shares(views.sampled["teacher"][familiar])
+    if "borrowed" in views.trust:
+        found = shares.class_shares(views.sampled["borrowed"][familiar])
+        belief = (4 * views.trust["borrowed"].correlation - 1).clamp(0, 1)
+        wanted = wanted + belief * (found - wanted).clamp_min(0)
+    return wanted / wanted.sum()
 
 
 @torch.no_grad()
+def teacher_labels(
+    pool: Frames, teacher: Segmenter, row: int, lattice: tuple[int, int] | None = None
+) -> Tensor:
+    """The mean over both mirror images, where there are both."""
+    upright = teacher.predict(replace(pool.inputs(row, False), lattice=lattice))
+    if lattice or not pool.can_mirror:
+        return upright
+    return (upright + teacher.predict(pool.inputs(row, True)).flip(3)) / 2
+
+
 def soft_labels(
     pool: Frames,
-    teacher: Model,
-    sensor: Sensor | None,
+    labeller: Labeller,
+    factors: Tensor,
     selection: PseudoLabels,
     remembered: Tensor | None = None,
 ) -> Iterator[Tensor]:
-    """Each frame's probabilities. They are smoothed only if there is a `sensor`."""
-    spec = teacher.spec
+    """Each frame's probabilities (C, H, W), as its student is to learn them."""
+    spec, sensor = pool.spec, pool.spec.input_sensor
     # A full-size output is stored at half size, where AdapNet++ has no finer detail anyway.
     size = spec.input_size if spec.features else (spec.size[0] // 2, spec.size[1] // 2)
-    for rows in pool.in_eights("pseudo-labels"):
-        upright, mirrored = (
-            teacher(pool.batch(teacher, rows, [mirror] * len(rows)))[0].softmax(1)
-            for mirror in (False, True)
-        )
-        for row, output in zip(rows, resize((upright + mirrored.flip(3)) / 2, size), strict=True):
-            if sensor:
-                encoded = sensor.encode(pool.readings[row][None].to(output))[0]
-                rgb = pool.rgb[row].to(output)
-                output = smooth(output, rgb, encoded, selection.depth_smoothing)
-            output = output ** (1 / selection.temperature)
-            output = output / output.sum(0)
-            if remembered is not None:
-                # Each teacher's mistakes differ a little, so a running mean drifts less than one.
-                before = expand(remembered[row].to(output.device), len(output))
-                output = output + selection.memory * (before - before.sum(0) * output)
-            yield output
+    for row in heap.trim_between(track(range(len(pool)), "pseudo-labels")):
+        output = resize(labeller(row, None), size)
+        if sensor and selection.depth_smoothing:
+            inputs = pool.inputs(row, False).each(hardware.upload)
+            assert inputs.sensor is not None
+            surfaces = sensor.surfaces(inputs.sensor)
+            output = smooth(output, inputs.rgb, surfaces, selection.depth_smoothing)
+        output = (output[0] * factors) ** (1 / selection.temperature)
+        output = output / output.sum(0)
+        if remembered is not None:
+            # Each teacher's mistakes differ a little, so a running mean drifts less than one.
+            before = expand(hardware.upload(remembered[row : row + 1]), len(output))[0]
+            output = output + selection.memory * (before - before.sum(0) * output)
+        yield output
 
 
 def portion_in(round: int, selection: PseudoLabels) -> float:

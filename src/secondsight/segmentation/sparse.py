@@ -12,6 +12,6 @@ def compress(probabilities: Tensor, kept: Tensor, top: int) -> Tensor:
 
 
 def expand(sparse: Tensor, classes: int) -> Tensor:
-    """(2, top, H, W) → (C, H, W), all zero where the pixel was not kept."""
-    dense = torch.zeros(classes, *sparse.shape[2:], device=sparse.device)
-    return dense.scatter_(0, sparse[0].long(), sparse[1] / 255)
+    """(B, 2, top, H, W) → (B, C, H, W), all zero where the pixel was not kept."""
+    dense = torch.zeros(len(sparse), classes, *sparse.shape[3:], device=sparse.device)
+    return dense.scatter_(1, sparse[:, 0].long(), sparse[:, 1] / 255)

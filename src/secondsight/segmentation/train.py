@@ -9,34 +9,32 @@ from torch import Tensor
 
 from secondsight.data.store import Store
 from secondsight.io import modelfile
-from secondsight.models.segmenter import Arm, Batch, Model, SegmenterSpec
+from secondsight.models.segmenter import Arm, Segmenter, SegmenterSpec
 from secondsight.networks.backbones import resize
+from secondsight.networks.batch import Batch
 from secondsight.networks.sensor import Sensor
 from secondsight.runtime import hardware
 from secondsight.runtime.files import read_json
-from secondsight.segmentation import losses
-from secondsight.segmentation.augment import add_noise
-from secondsight.segmentation.frames import Frames, Library
+from secondsight.segmentation import augment, losses
+from secondsight.segmentation.frames import Frames, Parts, Place
 from secondsight.segmentation.sources import Source, draw, readings, sparse_labels, true_labels
 from secondsight.settings.data import Intrinsics
 from secondsight.settings.segmentation import Loss, Network, Noise, Schedule, Student
-from secondsight.training.loop import Curve, fit, write_curve
+from secondsight.training.loop import fit, write_curve
 
 
 @dataclass(frozen=True)
 class Setup:
     network: Network
-    modality: str
-    intrinsics: Intrinsics | None
     seed: int
     round: int = 0
-    metres_per_unit: float | None = None
-    smoothing: int = 0
+    intrinsics: Intrinsics | None = None
 
 
 def train_supervised(
     stores: list[Path],
     features: list[Path],
+    sensor_features: list[Path],
     split: Path,
     start_from: list[Path],
     arm: Arm,
@@ -48,11 +46,12 @@ def train_supervised(
     curve: Path,
     checkpoint: Path | None = None,
 ) -> None:
-    """On the labelled frames alone. With depth, this is the one reader of their measured depth."""
-    job = Job(stores, features, split, setup)
-    learner = job.model(arm, job.labelled if arm != "rgb" else None, start_from)
-    sources = [true_labels(job.labelled, schedule.batch_size, len(job.spec.classes))]
-    write_curve(curve, job.fit(learner, sources, schedule, noise, loss, "supervised", checkpoint))
+    """On the labelled frames alone. With the sensor, this is the one reader of their readings."""
+    trainer = Trainer(Parts(stores, features, sensor_features), split, setup)
+    spec = trainer.spec(arm, trainer.labelled)
+    sources = [true_labels(Frames(trainer.parts, trainer.labelled, spec), schedule.batch_size)]
+    learner = _started(spec, start_from)
+    trainer.fit(learner, sources, schedule, noise, loss, "supervised", curve, checkpoint)
     learner.save(model)
 
 
@@ -67,22 +66,22 @@ def train_depth_teacher(
     curve: Path,
     checkpoint: Path | None = None,
 ) -> None:
-    """The segmenter's network with one output, on the pool's measured depth."""
-    job = Job(stores, features, split, setup)
-    sensor = job.sensor(job.pool)
-    learner = Model(replace(job.spec, kind="depth_teacher", sensor=sensor))
+    """The segmenter's network with an output for each band, on the pool's readings."""
+    trainer = Trainer(Parts(stores, features), split, setup)
+    sensor = fit_sensor(trainer.parts, trainer.pool, setup.intrinsics)
+    spec = replace(trainer.spec("rgb", []), kind="depth_teacher", sensor=sensor)
+    measured = Frames(trainer.parts, trainer.parts.with_sensor(trainer.pool), spec)
     # Zooming or pasting would cut the link between apparent size and distance.
     gentle = Noise(cutmix=0, masking=0, channel_dropout=0, zoom=1, colour=colour_jitter)
-    sources = [readings(job.pool, schedule.batch_size, sensor)]
-    write_curve(
-        curve, job.fit(learner, sources, schedule, gentle, None, "depth_teacher", checkpoint)
-    )
+    learner, sources = Segmenter(spec), [readings(measured, schedule.batch_size, sensor)]
+    trainer.fit(learner, sources, schedule, gentle, None, "depth_teacher", curve, checkpoint)
     learner.save(model)
 
 
 def train_student(
     stores: list[Path],
     features: list[Path],
+    sensor_features: list[Path],
     split: Path,
     pseudo_labels: Path,
     start_from: list[Path],
@@ -96,82 +95,104 @@ def train_student(
     pseudo_depth: Path | None = None,
     checkpoint: Path | None = None,
 ) -> None:
-    """On true labels with pseudo-depth, and on pseudo-labels with measured depth."""
-    job = Job(stores, features, split, setup)
-    learner = job.model(arm, job.pool if arm != "rgb" else None, start_from)
-    if schedule.labelled_depth != "measured":
-        job.labelled.estimate_readings(Store(pseudo_depth) if pseudo_depth else None)
+    """On true labels, with no readings or estimated ones, and on pseudo-labels with real ones."""
+    parts, taught = Parts(stores, features, sensor_features), Store(pseudo_labels)
+    trainer = Trainer(parts, split, setup)
+    spec = trainer.spec(arm, trainer.pool)
+    if not taught.description.get("uses_sensor", True):
+        spec = replace(spec, ignores_sensor=True, sensor_features=False)
+    estimates: list[None] | Tensor | None = None
+    if pseudo_depth:
+        estimates = torch.from_numpy(Store(pseudo_depth).array("sensor"))
+    elif schedule.labelled_depth != "measured":
+        estimates = [None] * len(trainer.labelled)
     labelled = min(round(schedule.labelled_share * schedule.batch_size), schedule.batch_size - 1)
     labelled = max(labelled, schedule.labelled_share > 0)
-    sparse, classes = torch.from_numpy(Store(pseudo_labels).array("labels")), len(job.spec.classes)
-    sources = [sparse_labels(job.pool, schedule.batch_size - labelled, classes, sparse)]
-    sources += [true_labels(job.labelled, labelled, classes)] if labelled else []
-    write_curve(curve, job.fit(learner, sources, schedule, noise, loss, "student", checkpoint))
+    pool, sparse = Frames(parts, trainer.pool, spec), torch.from_numpy(taught.array("labels"))
+    sources = [sparse_labels(pool, schedule.batch_size - labelled, sparse)]
+    if labelled:
+        sources.append(true_labels(Frames(parts, trainer.labelled, spec, estimates), labelled))
+    learner = _started(spec, start_from)
+    trainer.fit(learner, sources, schedule, noise, loss, "student", curve, checkpoint)
     learner.save(model)
 
 
-class Job:
-    def __init__(self, stores: list[Path], features: list[Path], split: Path, setup: Setup) -> None:
-        library, places, self.setup = Library(stores, features), read_json(split), setup
-        train, index = library.stores["train"], library.indices.get("train")
-        self.spec = SegmenterSpec(
-            kind="segmenter",
-            arm="rgb",
-            network=setup.network,
-            size=train.array("rgb").shape[1:3],
-            classes=train.description["classes"],
-            label_values=train.description["label_values"],
-            features=index.recipe if index else None,
-            channels=sum(index.channels) if index else 0,
-            smoothing=setup.smoothing,
-        )
-        self.labelled = Frames(library, places["labelled"], self.spec.input_size)
-        self.pool = Frames(library, places["pool"], self.spec.input_size)
+class Trainer:
+    def __init__(self, parts: Parts, split: Path, setup: Setup) -> None:
+        self.parts, self.setup = parts, setup
+        self.labelled, self.pool = (read_json(split)[key] for key in ("labelled", "pool"))
         self.seed = 1000 * setup.seed + setup.round  # each round draws its own batches and noise
         torch.manual_seed(self.seed)
 
-    def sensor(self, measured: Frames) -> Sensor:
-        fitted = Sensor.fitted(measured.readings, self.setup.modality, self.setup.intrinsics)
-        return replace(fitted, metres_per_unit=self.setup.metres_per_unit)
-
-    def model(self, arm: Arm, measured: Frames | None, start_from: Sequence[Path]) -> Model:
-        """A new network, with every weight that the earlier ones share with it; the last wins."""
-        model = Model(
-            replace(self.spec, arm=arm, sensor=self.sensor(measured) if measured else None)
+    def spec(self, arm: Arm, measured: Sequence[Place]) -> SegmenterSpec:
+        """The sensor's scale is fitted on the `measured` frames."""
+        train, index = self.parts.stores["train"], self.parts.indices.get(("rgb", "train"))
+        return SegmenterSpec(
+            kind="segmenter",
+            arm=arm,
+            network=self.setup.network,
+            size=index.recipe.taps.size if index else train.array("rgb").shape[1:3],
+            classes=train.description["classes"],
+            label_values=train.description["label_values"],
+            sensor=None
+            if arm == "rgb"
+            else fit_sensor(self.parts, measured, self.setup.intrinsics),
+            features=index.recipe if index else None,
+            channels=sum(index.channels) if index else 0,
+            sensor_features=arm != "rgb" and self.parts.has_sensor_features,
+            reading=train.reading,
         )
-        for path in start_from:
-            model.network.load_state_dict(modelfile.weights(path, "network."), strict=False)
-        return model
 
     def fit(
         self,
-        model: Model,
+        model: Segmenter,
         sources: list[Source],
         schedule: Schedule,
         noise: Noise,
         loss: Loss | None,
         section: str,
+        curve: Path,
         checkpoint: Path | None,
-    ) -> Curve:
+    ) -> None:
         def loss_at(step: int) -> Tensor:
-            return loss_of(model, add_noise(draw(model, sources, step, self.seed), noise), loss)
+            batch = augment.add_noise(draw(sources, step, self.seed), noise)
+            if model.spec.features and model.spec.input_sensor and noise.colour_dropout:
+                augment.hide_a_modality(batch, noise.colour_dropout)
+            elif model.spec.features and section == "supervised":
+                augment.grey_out(batch)
+            return loss_of(model, batch, loss)
 
         with hardware.memory_advice(f"segmentation.{section}.batch_size or segmentation.size"):
-            label = f"{model.spec.arm} {section}"
-            optimiser = optimiser_for(model, schedule)
-            return fit(model.network, optimiser, loss_at, schedule.steps, label, checkpoint)
+            label, optimiser = f"{model.spec.arm} {section}", optimiser_for(model, schedule)
+            points = fit(model.network, optimiser, loss_at, schedule.steps, label, checkpoint)
+        write_curve(curve, points)
 
 
-def loss_of(model: Model, batch: Batch, loss: Loss | None) -> Tensor:
+def fit_sensor(parts: Parts, places: Sequence[Place], intrinsics: Intrinsics | None) -> Sensor:
+    measured = parts.with_sensor(places)
+    sample = [parts.row("sensor", place) for place in measured[:: len(measured) // 64 + 1]]
+    modality = parts.stores["train"].reading.modality
+    return Sensor.fitted([each.permute(2, 0, 1) for each in sample], modality, intrinsics)
+
+
+def _started(spec: SegmenterSpec, start_from: Sequence[Path]) -> Segmenter:
+    """A new network, with every weight that the earlier ones share with it; the last wins."""
+    model = Segmenter(spec)
+    for path in start_from:
+        weights = modelfile.weights(path, "network.")
+        # The sensor's features are the same backbone's, so they start on the same projection.
+        copied = {key.replace("reduce.", "reduce_sensor."): weights[key] for key in weights}
+        model.network.load_state_dict(copied | weights, strict=False)
+    return model
+
+
+def loss_of(model: Segmenter, batch: Batch, loss: Loss | None) -> Tensor:
     """Over the main and auxiliary outputs. Without `loss`, the target is a sensor's readings."""
     assert batch.target is not None
     terms = []
-    for output, weight in zip(model(batch), (1, *model.network.auxiliary_weights), strict=True):
-        target = resize(batch.target, output.shape[2:])
-        if batch.features is not None:
-            # On every pixel, the loss would cost as much as the light head. A quarter is enough.
-            top, left = torch.randint(2, (2,)).tolist()
-            output, target = (x[..., top::2, left::2].contiguous() for x in (output, target))
+    weights = 1, *model.network.auxiliary_weights  # type: ignore[misc]
+    for output, weight in zip(model.outputs(batch), weights, strict=True):
+        output, target = output.contiguous(), resize(batch.target, output.shape[2:]).contiguous()
         term = (
             losses.segmentation_loss(output, target, loss)
             if loss
@@ -181,8 +202,8 @@ def loss_of(model: Model, batch: Batch, loss: Loss | None) -> Tensor:
     return torch.stack(terms).sum()
 
 
-def optimiser_for(model: Model, schedule: Schedule) -> torch.optim.Optimizer:
-    pretrained = model.network.pretrained_parameters()
+def optimiser_for(model: Segmenter, schedule: Schedule) -> torch.optim.Optimizer:
+    pretrained = model.network.pretrained_parameters()  # type: ignore[operator]
     known = set(pretrained)
     groups: list[dict] = [
         {"params": [each for each in model.network.parameters() if each not in known]},

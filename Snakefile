@@ -60,6 +60,11 @@ rule evidence:
         session.target(plan.reporting.evidence),
 
 
+rule fast:
+    input:
+        session.target(plan.segmenters.fast),
+
+
 rule downloads:
     input:
         session.target(plan.downloads),

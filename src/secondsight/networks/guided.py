@@ -58,7 +58,7 @@ class GuidedNet(nn.Module):
 
 
 class GuidedUpsampling(nn.Module):
-    """Each pixel takes a mix of the 3×3 nearest patches' outputs, by how much it looks like them."""
+    """Each pixel mixes the 3×3 nearest patches' outputs, by how much it looks like them."""
 
     def __init__(self, width: int, depth_channels: int) -> None:
         super().__init__()

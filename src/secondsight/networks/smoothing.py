@@ -12,7 +12,7 @@ _REACHES = (1, 2, 4, 8)
 
 
 def smooth(probabilities: Tensor, rgb: Tensor, surfaces: Tensor | None, passes: int) -> Tensor:
-    """All are (B, C, H, W). `surfaces` is from `Sensor.surfaces`; without it colour alone guides."""
+    """All are (B, C, H, W). `surfaces` is from `Sensor.surfaces`, or None for colour alone."""
     guide = rgb / 16 if surfaces is None else torch.cat([rgb / 16, surfaces], 1)
     guide = resize(guide.float(), probabilities.shape[2:]).contiguous()
     distances = [(other - guide).square().sum(1, keepdim=True) for other in _neighbours(guide)]

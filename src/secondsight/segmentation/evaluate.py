@@ -1,4 +1,4 @@
-"""Score a segmenter against label masks at their own size, or the depth teacher against readings."""
+"""Score a segmenter against label masks at their own size, or the depth teacher's readings."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -97,7 +97,7 @@ class Frames:
 
     @property
     def can_mirror(self) -> bool:
-        """A backbone's maps of a mirrored image are not its maps mirrored, so they must be cached."""
+        """A backbone's maps of a mirrored image are not its maps mirrored: they are cached."""
         return self.spec.features is None or "mirrored" in self.spec.features.views
 
     def readings(self, row: int) -> Tensor | None:

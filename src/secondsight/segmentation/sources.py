@@ -99,7 +99,7 @@ def _example(source: Source, row: int, lattice: tuple[int, int] | None) -> Batch
 
 
 def _window(classes: Tensor, is_aimed: bool) -> list[tuple[int, int]]:
-    """The first and last patches down and across, around a random patch or one of a random class."""
+    """Spans of patches down and across, around a random patch or one of a random class."""
     weights = torch.ones(classes.numel())
     if is_aimed:
         flat = classes.flatten().long()

@@ -56,7 +56,7 @@ class DepthSchedule(Schedule):
 class Student(Schedule):
     steps: Count = 600
     warm_start: bool = True
-    labelled_share: Share = 0.25
+    labelled_share: Share = 0.5
     labelled_depth: Literal["estimated", "blank", "measured"] | None = None
     sensor_features: bool = True
 

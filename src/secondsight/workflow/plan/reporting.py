@@ -154,15 +154,18 @@ def _score(run: Run, seed: int, network: str) -> File | None:
 
 
 def _views(run: Run, networks: list[str]) -> list[File]:
-    return []
+    if "rgbd/round1" not in segmenters.networks(run):
+        return []
+    return [segmenters.pseudo_labels(run, run.first_seed, "rgbd", 1)["views"]]
 
 
 def _samples(run: Run) -> File | None:
-    return None
+    return segmenters.review_frames(run)["samples"]
 
 
 def _to_label(run: Run) -> File | None:
-    return None
+    has_pool = "segmentation" in run.settings.tasks and splits.has_pool(run)
+    return segmenters.review_frames(run)["to_label"] if has_pool else None
 
 
 def _lists(run: Run) -> list[str]:
@@ -175,7 +178,7 @@ def _networks(run: Run, name: str) -> list[str]:
         supervised = [each for each in segmenters.networks(run) if each.endswith("round0")]
         return [*supervised, f"rgb/{last}", f"paper/{last}", f"rgbd/{last}"]
     if name == "segmentation":
-        return segmenters.networks(run) + ["depth_teacher"] * splits.has_pool(run)
+        return segmenters.networks(run) + ["depth_teacher"] * segmenters.learns_sensor(run)
     variants = [f"{arm}/round1" for arm in segmenters.variants(run)]
     return ["rgb/round0", "rgbd/round1", *variants, "depth_teacher"]
 

@@ -70,7 +70,7 @@ class Survey:
 
     def _tally(self, title: str, items: Iterable[Item], total: int) -> "_Tally":
         tally, shown = _Tally(), np.linspace(0, total - 1, COLUMNS).round()
-        for row, item in enumerate(track(items, "check", total=total)):
+        for row, item in enumerate(track(items, "check", total=total, disable=None, leave=False)):
             tally.add(item)
             if row in shown:
                 self.examples.setdefault(title, []).append(item)

@@ -82,7 +82,10 @@ class Segmentation(Results):
     ):
         """A run whose skill is None was trained but not scored."""
         data = {"modality": "thermal", "folder": "night"} | more.pop("data", {})
-        super().__init__(tree, name, segmentation={"data": data}, **more)
+        smoothing = more.pop("smoothing", 0)
+        super().__init__(
+            tree, name, segmentation={"data": data, "prediction_smoothing": smoothing}, **more
+        )
         self.classes = classes
         self.truth = self.random.integers(0, len(classes), (frames, 12, 16))
         records, views = [], []
@@ -91,11 +94,9 @@ class Segmentation(Results):
                 stem = f"segmentation/seed{seed}/{run}"
                 if skill:
                     records.append(self.save(self._record(skill), f"{stem}.score.json"))
-                if run.startswith("rgbd") and not run.endswith("0"):
+                if run == "rgbd/round1":
                     views.append(tree / f"{stem}.views.json")
-                    write_json(
-                        views[-1], {"views": {"teacher": 1, "sensor_only": 0.4}, "used": used}
-                    )
+                    write_json(views[-1], {"views": {"linear": 0.7, "raw": 0.4}, "used": used})
         curves = [self.curve(f"segmentation/seed{self.seeds[0]}/{run}.curve.csv") for run in skills]
         self.roles = tree / "roles.json"
         places = {
@@ -134,7 +135,7 @@ class Segmentation(Results):
         )
         files = self.figure_files("segmentation", names)
         stores = [write_store(self.tree / "test.h5", "ab")]
-        segmentation_figures.draw(*self.files, stores, self.roles, names, files, samples)
+        segmentation_figures.draw(*self.files, samples, stores, self.roles, names, files)
         return files[::2]
 
 
@@ -145,7 +146,7 @@ class Classification(Results):
         """`sizes` holds the number of images of each class. Seeds resplit them."""
         sets = [
             each
-            if each.islower() and each in ("ucmerced", "aid", "dtd", "indoor67")
+            if each in ("ucmerced", "aid", "dtd", "indoor67")
             else {"name": each, "folder": "x"}
             for each in datasets
         ]

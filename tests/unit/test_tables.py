@@ -93,10 +93,12 @@ def test_a_loss_is_never_called_a_gain(tmp_path):
     assert "not shown to differ from the fourth" in said and "gain" not in said
 
 
-def test_any_caption_says_how_both_arms_were_filtered(night):
-    said = prose(night.table("segmentation", segmentation_caption="Mine.")[2])
+def test_any_caption_says_how_both_arms_were_filtered(night, tmp_path):
+    smoothed = Segmentation(tmp_path, smoothing=3)
+    said = prose(smoothed.table("segmentation", segmentation_caption="Mine.")[2])
     assert said.startswith("Mine. Every model's output is smoothed by one filter")
     assert "colour and thermal" in said
+    assert "No model's output is smoothed" in prose(night.table("segmentation")[2])
 
 
 @pytest.mark.parametrize(
@@ -106,6 +108,7 @@ def test_any_caption_says_how_both_arms_were_filtered(night):
         ({"rgb/round0": 0.7, "rgbd/round0": 0.7}, 4, "no unlabelled pool"),
         ({"rgb/round0": 0.7, "rgbd/round1": 0.7}, 4, "The labelled frames have no thermal"),
         ({"rgb/round0": 0.7, "rgbd/round0": None}, 4, "The scored frames have no thermal"),
+        (dict.fromkeys(["rgb/round0", "rgb/round1", "rgbd/round0"], 0.7), 4, "pool has no thermal"),
         (dict.fromkeys(SKILLS), 0, "Nothing was scored"),
     ],
 )
@@ -124,7 +127,7 @@ def test_the_page_shows_what_the_sensor_bought_and_calls_it_by_its_name(night):
     html = write_page(night, figures, to_label).partition("<details>")[0]
     assert html.count('src="data:image/png') == 6 and ">007<" in html
     assert html.count("The thermal showed nothing that matches the colour frames") == 1
-    assert "café" in html and "&lt;b&gt;" in html and "sensor only" in html
+    assert "café" in html and "&lt;b&gt;" in html and "network on the readings" in html
     words = " ".join(word for word in html.split() if "base64" not in word)
     assert "depth" not in words.lower() and "RGB-D" not in words
 

@@ -33,9 +33,7 @@ def segmentation(
         "counts": {key: len(frames[key]) for key in ("labelled", "pool", "scored", "removed")},
         "held_out": any(part == "train" for part, _ in frames["scored"]),
         "depth_teacher": [read_json(path) for path in estimators],
-        "views": [
-            {"run": _run(path), "seed": _seed(path, context)} | read_json(path) for path in views
-        ],
+        "views": [{"seed": _seed(path, context)} | read_json(path) for path in views],
         "curves": {_run(path): _read_curve(path) for path in curves},
     }
     found = [(_run(path), path) for path in records if path not in estimators]

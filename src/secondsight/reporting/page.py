@@ -15,6 +15,11 @@ from secondsight.reporting.summary import Summary
 from secondsight.settings.run import Tables
 
 _TO_LABEL = 10
+_VIEWS = {
+    "borrowed": "the RGB teacher, shown the sensor's picture",
+    "linear": "a linear head on that picture's features",
+    "raw": "a small network on the readings",
+}
 _CAPTIONS = {
     "rounds": "mIoU by round. With several seeds, bars show their standard deviation.",
     "confusion": "Confusions, summed over seeds.",
@@ -89,11 +94,11 @@ def _segmentation(
 
 
 def _views(summary: Summary) -> list[Table]:
-    weights = {f"seed {each['seed']}": each["views"] for each in text.last_views(summary)}
+    weights = {f"seed {each['seed']}": each["views"] for each in summary.facts["views"]}
     table = pd.DataFrame(weights, dtype=float).fillna(0)
-    columns = [Column("View", [name.replace("_", " ") for name in table.index], "text")]
+    columns = [Column("View", [_VIEWS.get(name, name) for name in table.index], "text")]
     columns += [Column(seed, table[seed].tolist()) for seed in weights]
-    caption = "How far the last round's pseudo-labels believed each view."
+    caption = "How far each view of the sensor was believed when it corrected the teacher, 0 to 1."
     return [] if table.empty else [Table(caption, columns)]
 
 

@@ -21,14 +21,15 @@ _CLASSES_IN_KEY = 42
 def draw(
     summary: Path,
     scores: Path,
+    samples: Path,
     stores: list[Path],
     roles: Path,
     names: list[str],
     figures: list[Path],
-    samples: Path | None = None,
 ) -> None:
     loaded = Summary(summary, scores)
-    frames = dict(np.load(samples)) if samples else {"roles": np.array([])}
+    with np.load(samples) as file:
+        frames = dict(file)
     is_disputed = frames["roles"] == "disputed"
     drawers = {
         "rounds": lambda: _rounds(loaded),
@@ -81,8 +82,6 @@ def _curves(summary: Summary) -> Figure:
 
 def _frames(summary: Summary, frames: Mapping[str, np.ndarray], rows: np.ndarray) -> Figure:
     """A row a frame. A column that is empty for all of them is left out."""
-    if not len(rows):
-        return plotting.message("There is no frame to show.")
     titles = {
         "pseudo_label": "pseudo-label",
         "rgb_prediction": "RGB model",

@@ -61,11 +61,12 @@ def frames(summary: Summary) -> str:
 
 
 def smoothing(summary: Summary) -> list[str]:
-    if not summary.settings["segmentation"]["prediction_smoothing"]:
-        return []
-    guides = f"what it sees: colour, or colour and {sensor(summary)}"
+    """That the arms are treated alike, where there are two."""
     if not rounds(summary, "rgbd"):
-        guides = "colour"
+        return []
+    if not summary.settings["segmentation"]["prediction_smoothing"]:
+        return ["No model's output is smoothed."]
+    guides = f"what it sees: colour, or colour and {sensor(summary)}"
     return [f"Every model's output is smoothed by one filter, guided by {guides}."]
 
 
@@ -83,6 +84,9 @@ def gaps(summary: Summary) -> list[str]:
         f"The labelled frames have no {name}, so no supervised model uses it.": (
             with_sensor and 0 not in with_sensor
         ),
+        f"The pool has no {name}, so no self-trained model uses it.": (
+            counts["pool"] and list(with_sensor) == [0]
+        ),
         f"The scored frames have no {name}, so the models that use it were not scored.": (
             unscored and counts["scored"]
         ),
@@ -90,18 +94,12 @@ def gaps(summary: Summary) -> list[str]:
     return [*filter(reasons.get, reasons), *unused_sensor(summary)]
 
 
-def last_views(summary: Summary) -> list[dict]:
-    """For each seed, how far the last round believed each view."""
-    final = max(rounds(summary, "rgbd"), default=0)
-    return [each for each in summary.facts["views"] if each["run"] == f"rgbd/round{final}"]
-
-
 def unused_sensor(summary: Summary) -> list[str]:
-    used = [each["used"] for each in last_views(summary)]
+    used = [each["used"] for each in summary.facts["views"]]
     if all(used):
         return []
     which = f"In {used.count(False)} of {len(used)} seeds, the" if any(used) else "The"
     return [
         f"{which} {sensor(summary)} showed nothing that matches the colour frames, so it was "
-        "not believed. Check that each file is paired and aligned with its frame."
+        "not used. Check that each file is paired and aligned with its frame."
     ]

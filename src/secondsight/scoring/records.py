@@ -61,11 +61,6 @@ class Record:
     @classmethod
     def load(cls, path: Path) -> "Record":
         facts = read_json(path)
-        if "cells" not in facts:  # INTERIM: until both tasks' steps write records
-            matrix = np.array(facts["confusion"])
-            pairs = np.nonzero(matrix)
-            cells = [0 * pairs[0], *pairs, matrix[pairs]]
-            facts |= {"images": ["all"], "groups": ["all"], "cells": cells}
         classes, images, groups = (facts.pop(key) for key in ("classes", "images", "groups"))
         cells = np.array(facts.pop("cells"), np.int64).T
         del facts["confusion"]

@@ -45,13 +45,14 @@ def pages(run: Run) -> list[File]:
 def summarise_segmentation(run: Run, name: str) -> Arguments:
     networks = _networks(run, name)
     records = [_score(run, seed, network) for network in networks for seed in run.settings.seeds]
+    seeds = run.settings.seeds if segmenters.learns_sensor(run) else []
     return Arguments(
         inputs={
             "records": [file for file in records if file],
             "curves": [
                 segmenters.training(run, run.first_seed, each)["curve"] for each in networks
             ],
-            "views": _views(run, networks),
+            "views": [segmenters.pseudo_labels(run, seed, "rgbd", 1)["views"] for seed in seeds],
             "split": splits.draw_labelled(run, run.first_seed)["split"],
             "roles": splits.remove_duplicates(run)["roles"],
         },
@@ -105,7 +106,7 @@ def segmentation_figures(run: Run) -> Arguments:
     return Arguments(
         inputs=_summary(run, "segmentation")
         | {
-            "samples": _samples(run),
+            "samples": segmenters.review_frames(run)["samples"],
             "stores": [ingest.frames(run, part) for part in ingest.parts(run)],
             "roles": splits.remove_duplicates(run)["roles"],
         },
@@ -139,8 +140,10 @@ def report(run: Run) -> Arguments:
         else:
             jobs += [classification_figures(run, name) for name in ingest.datasets(run)]
     pictures = [file for job in jobs for file in job.files("figures") if file.endswith(".png")]
+    has_pool = "segmentation" in run.settings.tasks and splits.has_pool(run)
+    to_label = segmenters.review_frames(run)["to_label"] if has_pool else None
     return Arguments(
-        inputs=_summaries(run) | {"figures": pictures, "to_label": _to_label(run)},
+        inputs=_summaries(run) | {"figures": pictures, "to_label": to_label},
         settings={"options": run.settings.tables},
         watch=[PACKAGE / "reporting" / "page.html"],
     )
@@ -151,21 +154,6 @@ def _score(run: Run, seed: int, network: str) -> File | None:
         splits.scored_parts(run) if network.startswith("rgb/") else splits.scores_sensor(run)
     )
     return segmenters.score_segmenter(run, seed, network)["result"] if is_scored else None
-
-
-def _views(run: Run, networks: list[str]) -> list[File]:
-    if "rgbd/round1" not in segmenters.networks(run):
-        return []
-    return [segmenters.pseudo_labels(run, run.first_seed, "rgbd", 1)["views"]]
-
-
-def _samples(run: Run) -> File | None:
-    return segmenters.review_frames(run)["samples"]
-
-
-def _to_label(run: Run) -> File | None:
-    has_pool = "segmentation" in run.settings.tasks and splits.has_pool(run)
-    return segmenters.review_frames(run)["to_label"] if has_pool else None
 
 
 def _lists(run: Run) -> list[str]:
@@ -185,8 +173,7 @@ def _networks(run: Run, name: str) -> list[str]:
 
 def _can_compare(run: Run) -> bool:
     """Whether a student with the sensor is trained and scored."""
-    student = "rgbd/round1"
-    return student in segmenters.networks(run) and bool(_score(run, run.first_seed, student))
+    return segmenters.learns_sensor(run) and splits.scores_sensor(run)
 
 
 def _summary(run: Run, name: str) -> dict[str, Any]:
@@ -209,8 +196,8 @@ def _segmentation_figures(run: Run) -> list[str]:
     wanted = {
         "rounds": is_scored,
         "confusion": is_scored,
-        "examples": bool(_samples(run)),
-        "disputed": bool(_samples(run)) and has_both,
+        "examples": True,
+        "disputed": has_both,
         "duplicates": is_scored,
         "curves": True,
     }

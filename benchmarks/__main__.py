@@ -16,7 +16,7 @@ CASES = {
         for channels, side in ((256, 14), (256, 28), (256, 7), (64, 14), (512, 14))
     },
     "full-size ensemble step": ensemble.CASE,
-    "self-training round, a 400th": self_training.CASE,
+    "self-training: a frame labelled, and a step": self_training.CASE,
     "AdapNet++ step": segmentation.adapnet_case("rgb", *WHOLE),
     "SSMA step": segmentation.adapnet_case("rgbd", *WHOLE),
 }

@@ -1,7 +1,7 @@
 """Generated 640×480 frames on disk, read the usual way and ours."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from torchvision.transforms import v2
 
 from secondsight.data.sample import Sample
 from secondsight.io.raster import Size
+from secondsight.models.segmenter import SegmenterSpec
 from secondsight.segmentation.frames import Frames, Place
 
 FRAMES, CLASSES = 16, 13
@@ -60,19 +61,26 @@ class Files(Dataset):
 
 
 class Stored:
-    """The arrays that a store would map into memory, without the need for h5py."""
+    """What a job's stores and cache would map into memory, without the need for h5py."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, maps: Tensor | None = None) -> None:
+        """`maps` (views, H, W, C) stand for every frame's features."""
         decoded = (files.decode(row) for row in range(FRAMES))
-        self.arrays = [
-            Sample("", np.array(rgb), *rest).resized(files.size) for rgb, *rest in decoded
-        ]
+        samples = (Sample("", np.array(rgb), *rest) for rgb, *rest in decoded)
+        self.arrays = [sample.resized(files.size) for sample in samples]
+        self.maps = [] if maps is None else [maps.cpu().clone() for _ in range(FRAMES)]
 
-    def rows(self, key: str, places: Sequence[Place]) -> list[Tensor]:
-        return [torch.tensor(self.arrays[row][key]) for _, row in places]
+    def item(self, place: Place) -> dict:
+        return {"has_sensor": True}
+
+    def row(self, key: str, place: Place) -> Tensor:
+        return torch.from_numpy(self.arrays[place[1]][key])
+
+    def features(self, kind: str, place: Place) -> Tensor:
+        return self.maps[place[1]].permute(0, 3, 1, 2)
 
     def first(self, key: str, count: int) -> Tensor:
-        return torch.stack(self.rows(key, [("train", row) for row in range(count)]))
+        return torch.stack([self.row(key, ("train", row)) for row in range(count)])
 
-    def frames(self, size: Size, count: int = FRAMES) -> Frames:
-        return Frames(self, [("train", row) for row in range(count)], size)
+    def frames(self, spec: SegmenterSpec, count: int = FRAMES) -> Frames:
+        return Frames(self, [("train", row) for row in range(count)], spec)

@@ -7,13 +7,13 @@ from torch import Tensor
 
 from benchmarks.frames import CLASSES, Files, Stored
 from benchmarks.harness import Case, Step, autocast, relative_difference
-from secondsight.io.images import Size
-from secondsight.models.segmenter import Arm, Model, SegmenterSpec
+from secondsight.io.raster import Size
+from secondsight.models.segmenter import Arm, Segmenter, SegmenterSpec
 from secondsight.networks.backbones import resize
+from secondsight.networks.batch import Batch
 from secondsight.networks.sensor import Sensor
 from secondsight.runtime import hardware
 from secondsight.segmentation.augment import add_noise
-from secondsight.segmentation.frames import Frames
 from secondsight.segmentation.losses import segmentation_loss
 from secondsight.segmentation.sources import Source, draw, true_labels
 from secondsight.segmentation.train import loss_of, optimiser_for
@@ -24,15 +24,15 @@ ADAPNET = Network(kind="adapnet", backbone="resnet50.a1_in1k", frozen=False)
 
 def spec_of(network: Network, arm: Arm, size: Size) -> SegmenterSpec:
     values = list(range(CLASSES))
-    sensor = Sensor("depth", centre=1, spread=0.4)
+    sensor = Sensor("depth", centre=1, spread=0.4, format=2)
     return SegmenterSpec("segmenter", arm, network, size, list(map(str, values)), values, sensor)
 
 
-def our_step(model: Model, sources: list[Source], noise: Noise, loss: Loss) -> Step:
+def our_step(model: Segmenter, sources: list[Source], noise: Noise, loss: Loss) -> Step:
     optimiser, steps = optimiser_for(model, Schedule()), count()
 
     def step() -> None:
-        loss_of(model, add_noise(draw(model, sources, next(steps), 0), noise), loss).backward()
+        loss_of(model, add_noise(draw(sources, next(steps), 0), noise), loss).backward()
         optimiser.step()
         optimiser.zero_grad()
 
@@ -42,61 +42,61 @@ def our_step(model: Model, sources: list[Source], noise: Noise, loss: Loss) -> S
 class Usual:
     """The same network, in eager mode and the default memory format."""
 
-    def __init__(self, model: Model, mixed: bool, backbone: torch.nn.Module | None = None) -> None:
-        self.spec, self.mixed, self.backbone = model.spec, mixed, backbone
+    def __init__(self, model: Segmenter, mixed: bool, loss: Loss) -> None:
+        self.spec, self.mixed, self.loss = model.spec, mixed, loss
         self.network = model.network.to(memory_format=torch.contiguous_format)
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), fused=True)
 
-    def __call__(self, rgb: Tensor, depth: Tensor) -> list[Tensor]:
-        rgb, encoded, features = rgb.to(hardware.device()).float(), None, None
-        if self.spec.arm == "rgbd":
-            encoded = self.spec.sensor.encode(resize(depth.to(rgb), self.spec.input_size))
+    def batch(self, rgb: Tensor, depth: Tensor, labels: Tensor) -> Batch:
+        """From maps (B, C, H, W), as a data loader gives them."""
+        rgb, depth, labels = map(hardware.upload, (rgb, depth, labels))
+        size, classes = self.spec.input_size, torch.arange(CLASSES, device=labels.device)
+        batch = Batch(resize(rgb.float(), size))
+        batch.target = resize((labels == classes[:, None, None]).float(), size)
+        if self.spec.input_sensor:
+            batch.sensor = self.spec.input_sensor.encode(resize(depth, size))
+        return batch
+
+    def __call__(self, batch: Batch) -> list[Tensor]:
         with autocast(self.mixed):
-            if self.backbone:
-                with torch.no_grad():
-                    features = self.backbone(rgb)[0]
-            return [output.float() for output in self.network(rgb, encoded, features)]
+            return [output.float() for output in self.network(batch)]
 
-    def stepping(self, files: Files, batch: int, loss: Loss) -> Step:
-        optimiser, batches = torch.optim.AdamW(self.network.parameters()), files.batches(batch)
-        classes = torch.arange(CLASSES, device=hardware.device())[:, None, None]
+    def train(self, batch: Batch) -> None:
         weights = 1, *self.network.auxiliary_weights
-
-        def step() -> None:
-            rgb, depth, labels = next(batches)
-            target = (labels.to(hardware.device()) == classes).float()
-            sum(
-                weight * segmentation_loss(output, resize(target, output.shape[2:]), loss)
-                for output, weight in zip(self(rgb, depth), weights, strict=True)
-            ).backward()
-            optimiser.step()
-            optimiser.zero_grad()
-
-        return step
+        sum(
+            weight * segmentation_loss(output, resize(batch.target, output.shape[2:]), self.loss)
+            for output, weight in zip(self(batch), weights, strict=True)
+        ).backward()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
 
 
 def adapnet_case(arm: Arm, size: Size, batch: int) -> Case:
     spec, loss = spec_of(ADAPNET, arm, size), Loss(dice_weight=0)
 
     def ours() -> Step:
-        sources = [true_labels(Stored(Files(size)).frames(size), batch, CLASSES)]
-        return our_step(Model(spec, pretrained=False), sources, Noise(cutmix=0, masking=0), loss)
+        sources = [true_labels(Stored(Files(size)).frames(spec), batch)]
+        return our_step(
+            Segmenter(spec, pretrained=False), sources, Noise(cutmix=0, masking=0), loss
+        )
 
     def usual(mixed: bool) -> Step:
-        return Usual(Model(spec, pretrained=False), mixed).stepping(Files(size), batch, loss)
+        model = Usual(Segmenter(spec, pretrained=False), mixed, loss)
+        batches = Files(size).batches(batch)
+        return lambda: model.train(model.batch(*next(batches)))
 
     def disagreement() -> float:
-        model, stored = Model(spec, pretrained=False), Stored(Files(size))
-        return outputs_differ(model, stored, stored.frames(size, 2))
+        return outputs_differ(Segmenter(spec, pretrained=False), Stored(Files(size)))
 
     return Case(ours, usual, disagreement, batch, repeats=5)
 
 
 @torch.no_grad()
-def outputs_differ(
-    model: Model, stored: Stored, frames: Frames, backbone: torch.nn.Module | None = None
-) -> float:
-    model.network.eval()
-    ours = model(frames.batch(model, range(len(frames)), [False] * len(frames)))[0]
-    rgb, depth = (stored.first(key, len(frames)) for key in ("rgb", "sensor"))
-    usual = Usual(model, False, backbone)(rgb.permute(0, 3, 1, 2), depth[:, None])[0]
-    return relative_difference(ours, usual)
+def outputs_differ(model: Segmenter, stored: Stored, features: Tensor | None = None) -> float:
+    """On the first frame. `features` are the usual side's."""
+    ours = model.eval().outputs(stored.frames(model.spec).batch([0]))[0]
+    usual = Usual(model, False, Loss())
+    rgb, depth = (stored.first(key, 1).permute(0, 3, 1, 2) for key in ("rgb", "sensor"))
+    batch = usual.batch(rgb, depth, stored.first("labels", 1)[:, None])
+    batch.features = features
+    return relative_difference(ours, usual(batch)[0])

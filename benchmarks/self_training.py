@@ -1,32 +1,32 @@
-"""A 400th of an RGB-D round of the `cpu` preset: labelling the pool, then the student's steps."""
+"""A slice of an RGB-D round of the `cpu` preset: a pool frame is labelled, and a step is taken."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import torch
+from torch import Tensor
 
-from benchmarks.frames import CLASSES, FRAMES, Files, Stored
-from benchmarks.harness import Case, Step
+from benchmarks.frames import FRAMES, Files, Stored
+from benchmarks.harness import Case, Step, autocast
 from benchmarks.segmentation import Usual, our_step, outputs_differ, spec_of
 from secondsight.models.features import FrozenFeatures, Recipe
-from secondsight.models.segmenter import Model
+from secondsight.models.segmenter import Segmenter
 from secondsight.networks.backbones import Backbone, Taps
+from secondsight.networks.batch import Batch
+from secondsight.networks.light import LATTICE
 from secondsight.runtime import hardware
-from secondsight.segmentation.pseudo import soft_labels
-from secondsight.segmentation.sources import sparse_labels, true_labels
+from secondsight.segmentation.pseudo import soft_labels, teacher_labels
+from secondsight.segmentation.sources import WINDOW, sparse_labels, true_labels
 from secondsight.segmentation.sparse import compress
 from secondsight.settings.segmentation import Segmentation
 
-DEFAULT = Segmentation()
-RECIPE = Recipe(
-    Taps(DEFAULT.network.backbone, DEFAULT.size, (-1,)), ("upright", "mirrored"), (24, 32)
-)
+DEFAULT, GRID = Segmentation(), (24, 32)
+RECIPE = Recipe(Taps(DEFAULT.network.backbone, DEFAULT.size, (-1,)), ("upright",), GRID)
 SPEC = replace(spec_of(DEFAULT.network, "rgbd", DEFAULT.size), features=RECIPE, channels=768)
-STEPS, BATCH = DEFAULT.student.steps // 400, DEFAULT.student.batch_size
-POOL = 2
-"""Of 595 frames, rounded up."""
-SLICES_A_FRAME = 3
-"""NYU's 795 training frames are extracted once for six rounds: one frame in three slices."""
+BATCH, TOP = DEFAULT.student.batch_size, DEFAULT.pseudo_labels.top
+SLICES_A_FRAME = 6 * DEFAULT.student.steps // 795
+"""NYU's 795 training frames are extracted once, for three rounds with depth and three without."""
 
 
 def random_backbone() -> Backbone:
@@ -34,68 +34,87 @@ def random_backbone() -> Backbone:
 
 
 def ours() -> Step:
-    model, stored = Model(SPEC, pretrained=False), Stored(Files(DEFAULT.size))
-    extractor, image = (
-        FrozenFeatures(RECIPE, random_backbone().state_dict()),
-        stored.first("rgb", 1),
-    )
-    frames, pool = stored.frames(SPEC.input_size), stored.frames(SPEC.input_size, POOL)
-    maps = extractor.of_views(image)[0]
-    frames.features = pool.features = [maps.clone() for _ in range(FRAMES)]
+    model, slices = Segmenter(SPEC, pretrained=False), count()
+    extractor = FrozenFeatures(RECIPE, random_backbone().state_dict())
+    stored = Stored(Files(DEFAULT.size), torch.randn(1, *GRID, 768).bfloat16())
+    pool, factors = stored.frames(SPEC, 1), torch.ones(1, device=hardware.device())
 
-    def label() -> torch.Tensor:
-        model.network.eval()
-        soft = soft_labels(pool, model, SPEC.sensor, DEFAULT.pseudo_labels)
-        sparse = [compress(each, each.any(0), DEFAULT.pseudo_labels.top).cpu() for each in soft]
-        model.network.train()
-        return torch.stack(sparse)
+    def label() -> Tensor:
+        labeller = partial(teacher_labels, pool, model.eval())
+        (soft,) = soft_labels(pool, labeller, factors, DEFAULT.pseudo_labels)
+        model.train()
+        return compress(soft, soft.any(0), TOP).cpu()[None]
 
     sources = [
-        sparse_labels(pool, BATCH // 2, CLASSES, label()),
-        true_labels(frames, BATCH // 2, CLASSES),
+        sparse_labels(pool, BATCH // 2, label()),
+        true_labels(stored.frames(SPEC), BATCH // 2),
     ]
-    train, slices = our_step(model, sources, DEFAULT.noise, DEFAULT.loss), count()
+    train = our_step(model, sources, DEFAULT.noise, DEFAULT.loss)
 
     def step() -> None:
         if next(slices) % SLICES_A_FRAME == 0:
-            extractor.of_views(image)
+            extractor.of_views(stored.first("rgb", 1))
         label()
-        for _ in range(STEPS):
-            train()
+        train()
 
     return step
 
 
+@torch.no_grad()
+def usual_maps(backbone: Backbone, rgb: Tensor, mixed: bool) -> Tensor:
+    with autocast(mixed):
+        return backbone(hardware.upload(rgb).float())[0]
+
+
+def usual_slice(model: Usual, frame: Batch, windows: Batch) -> None:
+    model.network.eval()
+    with torch.no_grad():
+        model(frame)[0].softmax(1).topk(TOP, 1).values.cpu()
+    model.network.train()
+    windows.target, windows.lattice = windows.target[..., ::LATTICE, ::LATTICE], (0, 0)
+    model.train(windows)
+
+
+def window(maps: Tensor) -> Tensor:
+    side = WINDOW * maps.shape[2] // GRID[0]
+    return maps[..., :side, :side]
+
+
 def usual(mixed: bool) -> Step:
-    """Spared our smoothing of the labels."""
-    model, files = (
-        Usual(Model(SPEC, pretrained=False), mixed, random_backbone()),
-        Files(DEFAULT.size),
-    )
-    train = model.stepping(files, BATCH, DEFAULT.loss)
-    rgb, depth, _ = torch.utils.data.default_collate([files[row] for row in range(POOL)])
+    model, backbone = Usual(Segmenter(SPEC, False), mixed, DEFAULT.loss), random_backbone()
+    batches = Files(DEFAULT.size).batches(1 + BATCH)
 
     def step() -> None:
-        model.network.eval()
-        with torch.no_grad():
-            both = model(torch.cat([rgb, rgb.flip(3)]), torch.cat([depth, depth.flip(3)]))[0]
-            upright, mirrored = both.softmax(1).chunk(2)
-            (upright + mirrored.flip(3)).topk(DEFAULT.pseudo_labels.top, 1).values.cpu()
-        model.network.train()
-        for _ in range(STEPS):
-            train()
+        rgb, depth, labels = next(batches)
+        batch = replace(model.batch(rgb, depth, labels), features=usual_maps(backbone, rgb, mixed))
+        usual_slice(model, batch.each(lambda x: x[:1]), batch.each(lambda x: window(x[1:])))
+
+    return step
+
+
+def cached() -> Step:
+    model, backbone = Usual(Segmenter(SPEC, False), True, DEFAULT.loss), random_backbone()
+    (rgb, depth, labels), slices = next(Files(DEFAULT.size).batches(FRAMES)), count()
+    frames = model.batch(rgb, depth, labels)
+    frames.features = torch.randn(FRAMES, 768, *GRID).to(
+        hardware.device(), hardware.compute_dtype()
+    )
+
+    def step() -> None:
+        if next(slices) % SLICES_A_FRAME == 0:
+            usual_maps(backbone, rgb[:1], mixed=True)
+        rows = torch.randint(FRAMES, (BATCH,), device=hardware.device())
+        usual_slice(model, frames.each(lambda x: x[:1]), frames.each(lambda x: window(x)[rows]))
 
     return step
 
 
 def disagreement() -> float:
-    backbone, stored = random_backbone(), Stored(Files(DEFAULT.size))
-    frames, extractor = (
-        stored.frames(SPEC.input_size, 1),
-        FrozenFeatures(RECIPE, backbone.state_dict()),
-    )
-    frames.features = list(extractor.of_views(stored.first("rgb", 1)))
-    return outputs_differ(Model(SPEC, pretrained=False), stored, frames, backbone)
+    backbone, files = random_backbone(), Files(DEFAULT.size)
+    image = Stored(files).first("rgb", 1)
+    stored = Stored(files, FrozenFeatures(RECIPE, backbone.state_dict()).of_views(image)[0])
+    fresh = usual_maps(backbone, image.permute(0, 3, 1, 2), mixed=False)
+    return outputs_differ(Segmenter(SPEC, pretrained=False), stored, fresh)
 
 
-CASE = Case(ours, usual, disagreement, STEPS * BATCH, repeats=2, steps_a_repeat=2 * SLICES_A_FRAME)
+CASE = Case(ours, usual, disagreement, BATCH, 2, 2 * SLICES_A_FRAME, cached)

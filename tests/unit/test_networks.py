@@ -3,9 +3,10 @@ import timm
 import torch
 
 from secondsight.classification.views import harmless_views
-from secondsight.models.segmenter import Model, SegmenterSpec
+from secondsight.models.segmenter import Segmenter, SegmenterSpec
 from secondsight.networks import heads
 from secondsight.networks.adapnet import AdapNet
+from secondsight.networks.batch import Batch
 from secondsight.networks.blocks import Dropout
 from secondsight.networks.light import LightNet
 from secondsight.networks.sensor import Sensor
@@ -54,14 +55,16 @@ def test_a_chained_member_reads_the_one_before(subsets, depends):
 
 
 def test_an_rgbd_student_starts_as_its_rgb_teacher():
-    teacher, student = LightNet(8, 16, 3).eval(), LightNet(8, 16, 3, depth_channels=5).eval()
+    teacher, student = LightNet(8, 16, 3).eval(), LightNet(8, 16, 3, sensor_channels=5).eval()
     assert not student.load_state_dict(teacher.state_dict(), strict=False).unexpected_keys
     rgb, depth, features = (
-        torch.rand(2, 3, 12, 16),
-        torch.rand(2, 5, 12, 16),
+        torch.rand(2, 3, 24, 32),
+        torch.rand(2, 5, 24, 32),
         torch.rand(2, 8, 3, 4),
     )
-    torch.testing.assert_close(student(rgb, depth, features), teacher(rgb, None, features))
+    torch.testing.assert_close(
+        student(Batch(rgb, depth, features)), teacher(Batch(rgb, None, features))
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,10 +79,11 @@ def test_whole_networks_train_on_the_device_at_hand(network):
     """This is a CUDA test wherever there is a GPU."""
     torch.manual_seed(0)
     spec = SegmenterSpec(
-        "segmenter", "rgbd", network, (42, 70), ["a", "b"], [0, 1], Sensor("depth", 1, 1)
+        "segmenter", "rgbd", network, (42, 70), ["a", "b"], [0, 1], Sensor("depth", 1, 1, format=2)
     )
-    model = Model(spec, pretrained=False)
-    batch = model.batch(torch.rand(2, 3, 42, 70) * 255, torch.rand(2, 1, 42, 70) + 1, None)
+    model = Segmenter(spec, pretrained=False)
+    batch = spec.inputs(torch.rand(2, 3, 42, 70) * 255, torch.rand(2, 1, 42, 70) + 1)
+    batch = batch.each(hardware.upload)
     batch.target = torch.rand(2, 2, 42, 70, device=hardware.device()).softmax(1)
     loss_of(model, add_noise(batch, Noise()), Loss()).backward()
     first = model.network.pretrained_parameters()[0]

@@ -108,7 +108,7 @@ def upload(data: torch.Tensor, to: torch.device | None = None) -> torch.Tensor:
     """Send data to the device. A plain `to` would first wait for all that a GPU has queued."""
     to = to or device()
     if data.is_cpu and to.type == "cuda":
-        data = data.contiguous().pin_memory()
+        data = torch.empty_like(data, pin_memory=True).copy_(data)
     return data.to(to, non_blocking=to.type not in ("cpu", "mps"))
 
 

@@ -18,7 +18,7 @@ from secondsight.segmentation.losses import reading_target
 from secondsight.segmentation.sparse import expand
 from secondsight.training.loop import batch_at
 
-_WINDOW = 12
+WINDOW = 12
 """Patches along each side of a training window. Cached features already know the whole frame."""
 _AIMED = 0.25
 """The share of windows that are aimed at a class, so that small things are seen often enough."""
@@ -107,7 +107,7 @@ def _window(classes: Tensor, is_aimed: bool) -> list[tuple[int, int]]:
     centre = divmod(int(torch.multinomial(weights, 1)), classes.shape[1])
     spans = []
     for middle, side in zip(centre, classes.shape, strict=True):
-        length = min(_WINDOW, side)
+        length = min(WINDOW, side)
         start = middle - int(torch.randint(length // 4, length - length // 4, ()))
         start = min(max(start, 0), side - length)
         spans.append((start, start + length))

@@ -209,8 +209,8 @@ def test_a_slow_video_is_divided_in_stretches(tmp_path):
     assert len(roles["scored"]) + len(roles["labelled"]) == 15
 
 
-def planned(folder, **settings):
-    segmentation = {"data": {"folder": folder}, "size": (84, 112)}
+def planned(folder, holdout=0.2, **settings):
+    segmentation = {"data": {"folder": folder}, "size": (84, 112), "holdout": holdout}
     return Run(
         Settings(preset="own", tasks=["segmentation"], segmentation=segmentation, **settings)
     )
@@ -226,7 +226,8 @@ def test_labelled_frames_without_a_sensor_can_be_scored(here, test, validation):
     assert [part for part, _ in roles["scored"]] == ["train"] * 2
 
 
-def test_a_handful_of_labelled_frames_are_all_trained_on(here):
+def test_all_labelled_frames_are_trained_on_if_they_are_few_or_if_asked(here):
+    assert splits.scored_parts(planned(segmentation_folder(here / "more", 6, 0, 0), 0)) == []
     assert splits.scored_parts(planned(segmentation_folder(here / "data", 3, 0, 0))) == []
 
 

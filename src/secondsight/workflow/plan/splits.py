@@ -102,4 +102,4 @@ def _holdout(run: Run) -> float:
     frames = len(dataset.parts.get("train", []))
     if frames < _FEWEST_TO_HOLD_OUT:  # a few large images may still be many tiles
         frames = SetReader(dataset, segmentation.size).most_items("train")
-    return 0.2 if frames >= _FEWEST_TO_HOLD_OUT else 0
+    return segmentation.holdout if frames >= _FEWEST_TO_HOLD_OUT else 0

@@ -4,7 +4,6 @@ import re
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +38,7 @@ class Case:
         return sides | ({"cached": self.cached} if self.cached else {})
 
 
-def autocast(enabled: bool) -> AbstractContextManager:
+def autocast(enabled: bool) -> torch.autocast:
     return hardware.autocast(dtype=None if enabled else torch.float32)
 
 

@@ -1,6 +1,6 @@
 """A stand-in for a GPU: torch's `meta` device, held to CUDA's rules of placement."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
@@ -23,9 +23,11 @@ class Misplaced(AssertionError):
 @contextmanager
 def pretend_gpu():
     """What is built inside lies on a device that holds shapes but no values."""
-    # Fused optimisers have no kernels there.
+    # It has no autocast, and no kernels for fused optimisers.
     with (
         hardware.using("meta"),
+        mock.patch.object(torch, "autocast", lambda *_, **__: nullcontext()),
+        mock.patch.object(torch, "is_autocast_enabled", lambda *_: False),
         mock.patch.object(torch.optim.SGD, "step"),
         mock.patch.object(torch.optim.AdamW, "step"),
     ):

@@ -165,8 +165,8 @@ def test_features_export_and_stay_on_their_device(tmp_path):
     assert exported.bfloat16().equal(exact(images))
     with pretend_gpu():
         on_card = FrozenFeatures(recipe)
-    with NoWaiting():
-        assert on_card.of_views(torch.zeros(2, 32, 48, 3, dtype=torch.uint8)).is_meta
+        with NoWaiting():
+            assert on_card.of_views(torch.zeros(2, 32, 48, 3, dtype=torch.uint8)).is_meta
 
 
 class Project:

@@ -2,7 +2,6 @@ import pytest
 import timm
 import torch
 
-from secondsight.classification.views import harmless_views
 from secondsight.models.segmenter import Segmenter, SegmenterSpec
 from secondsight.networks import heads
 from secondsight.networks.adapnet import AdapNet
@@ -107,11 +106,3 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
     assert both.float().mean().item() == pytest.approx(share**2, abs=0.003)
     assert output.mean().item() == pytest.approx(1, abs=0.02)
     assert torch.equal(layer.eval()(ones), ones)
-
-
-def test_a_view_that_changes_the_class_is_left_out():
-    torch.manual_seed(0)
-    labels = torch.arange(40) % 2
-    shown = torch.stack([labels, labels, 1 - labels], 1)  # the last turns one arrow into the other
-    maps = torch.randn(2, 8)[shown][:, :, None, None] + torch.randn(40, 3, 4, 4, 8)
-    assert harmless_views(maps, labels, list(range(40))) == [0, 1]

@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
@@ -55,13 +55,9 @@ def precision() -> str:
     return str(compute_dtype()).removeprefix("torch.") + (" and int8" if uses_int8() else "")
 
 
-def autocast(
-    on: torch.device | None = None, dtype: torch.dtype | None = None
-) -> AbstractContextManager:
+def autocast(on: torch.device | None = None, dtype: torch.dtype | None = None) -> torch.autocast:
     """Run products in `dtype`. With float32, this lifts an outer block's rounding."""
     kind, dtype = (on or device()).type, dtype or compute_dtype()
-    if not torch.amp.is_autocast_available(kind):
-        return nullcontext()
     is_reduced = dtype != torch.float32
     return torch.autocast(kind, dtype if is_reduced else None, is_reduced)
 

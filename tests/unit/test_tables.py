@@ -117,6 +117,7 @@ def test_what_is_missing_is_explained(tmp_path, skills, frames, reason):
     said = prose(results.table("segmentation")[2])
     assert reason in said
     assert ("not scored" in said) == (None in skills.values())
+    assert write_page(results, results.figures(["duplicates"])).count(reason) == 1
     assert (write_metrics(results)["segmentation"]["rgb"]["round0"]["miou"] is None) == (not frames)
 
 
@@ -126,7 +127,7 @@ def test_the_page_shows_what_the_sensor_bought_and_calls_it_by_its_name(night):
     figures = night.figures(["rounds", "confusion", "examples", "disputed", "duplicates", "curves"])
     html = write_page(night, figures, to_label).partition("<details>")[0]
     assert html.count('src="data:image/png') == 6 and ">007<" in html
-    assert html.count("The thermal showed nothing that matches the colour frames") == 1
+    assert html.count("The thermal sensor showed nothing that matches the colour frames") == 1
     assert "café" in html and "&lt;b&gt;" in html and "network on the readings" in html
     words = " ".join(word for word in html.split() if "base64" not in word)
     assert "depth" not in words.lower() and "RGB-D" not in words

@@ -7,8 +7,10 @@ from secondsight.reporting import quoted
 from secondsight.reporting.layout import Column, Table, figure
 from secondsight.reporting.summary import Summary
 from secondsight.reporting.wording import caption, comparisons
+from secondsight.scoring.intervals import Measure
 from secondsight.settings.run import Tables
 
+_MEASURES: dict[str, Measure] = {"Accuracy": "accuracy", "Balanced accuracy": "balanced_accuracy"}
 _PARTS = {
     "Multi-layer": {"multilayer", "multilayer_covariance", "ensemble", "self_trained"},
     "2nd order": {"covariance", "multilayer_covariance", "ensemble", "self_trained"},
@@ -70,8 +72,8 @@ def saved_models(summary: Summary, name: str) -> Table:
         for run, each in zip(runs, scored, strict=True)
     ]
     columns = [Column("Model", files, "text"), Column("Images", how, "text")]
-    for title, measure in ("Accuracy", "accuracy"), ("Balanced accuracy", "balanced_accuracy"):
-        scores = filter(None, (summary.score(run, measure) for run in runs))  # type: ignore[arg-type]
+    for title, measure in _MEASURES.items():
+        scores = filter(None, (summary.score(run, measure) for run in runs))
         columns.append(Column(title, list(map(figure, scores))))  # as text: they are no rivals
     return Table(f"Use {files[0]}.", columns)
 

@@ -98,8 +98,8 @@ class Table:
 def figure(score: Estimate) -> str:
     """With its interval; but a score of several seeds, with their deviation."""
     if score.is_difference:
-        interval = " [{:+.2f}, {:+.2f}]".format(*score.interval) if score.interval else ""
-        return f"{score.mean:+.2f}{interval}".replace("-", "−")
+        interval = " [{:+z.2f}, {:+z.2f}]".format(*score.interval) if score.interval else ""
+        return f"{score.mean:+z.2f}{interval}".replace("-", "−")
     if score.deviation is not None:
         return f"{score.mean:.2f} ± {score.deviation:.2f}"
     return f"{score.mean:.2f}" + (

@@ -46,23 +46,27 @@ def _rounds(summary: Summary) -> Figure:
     figure = Figure((5, 3), layout="constrained")
     axes = figure.subplots()
     for place, arm in enumerate(("rgb", "rgbd")):
-        runs = text.rounds(summary, arm)
-        scores = {at: score for at, run in runs.items() if (score := summary.score(run))}
-        if scores:
+        runs, title = text.rounds(summary, arm), text.arm_title(summary, arm)
+        if arm == "rgbd" and (supervised := summary.score("rgbd/round0")):
+            axes.axhline(supervised.mean, color="C1", linestyle="--", label=f"{title}, supervised")
+        runs[0] = "rgb/round0"  # the teacher of both arms
+        scores = {at: score for at in sorted(runs) if (score := summary.score(runs[at]))}
+        if arm == "rgb" or len(scores) > 1:
             means = [score.mean for score in scores.values()]
             spreads = [score.deviation or np.nan for score in scores.values()]
-            places, label = np.array(list(scores)) + 0.04 * place, text.arm_title(summary, arm)
-            axes.errorbar(places, means, spreads, marker="o", capsize=3, label=label)
+            places = np.array(list(scores)) + 0.04 * place
+            axes.errorbar(places, means, spreads, marker="o", capsize=3, label=title)
     ticks = list(text.rounds(summary, "rgb"))
-    axes.set_xticks(ticks, [str(at or "supervised") for at in ticks])
+    axes.set_xticks(ticks, [str(at or "teacher") for at in ticks])
     axes.set(xlabel="round", ylabel="mIoU (%)")
     axes.legend()
     return figure
 
 
 def _confusion(summary: Summary) -> Figure:
-    first, *_, last = 2 * list(summary.scored)
-    matrices = {text.run_title(summary, run): summary.confusion(run) for run in (first, last)}
+    runs = list(summary.scored)
+    titles = {run: text.run_title(summary, run).rstrip("*") for run in (runs[0], runs[-1])}
+    matrices = {title: summary.confusion(run) for run, title in titles.items()}
     return plotting.confusion(matrices, text.classes(summary))
 
 

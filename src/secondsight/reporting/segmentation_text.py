@@ -100,6 +100,7 @@ def unused_sensor(summary: Summary) -> list[str]:
         return []
     which = f"In {used.count(False)} of {len(used)} seeds, the" if any(used) else "The"
     return [
-        f"{which} {sensor(summary)} showed nothing that matches the colour frames, so it was "
-        "not used. Check that each file is paired and aligned with its frame."
+        f"{which} {sensor(summary)} sensor showed nothing that matches the colour frames, so "
+        "self-training did not use it. Its files may be misaligned or paired with the wrong "
+        "frames, the pool too small, or the teacher too weak."
     ]

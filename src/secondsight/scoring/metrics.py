@@ -48,16 +48,8 @@ class Counts:
         return _ratio(np.nansum(by_class, -1), (self.true > 0).sum(-1))
 
 
-def accuracy(confusion: np.ndarray) -> float:
-    return float(Counts.of(confusion).accuracy())
-
-
 def mean_iou(confusion: np.ndarray) -> float:
     return float(Counts.of(confusion).miou())
-
-
-def class_accuracies(confusion: np.ndarray) -> np.ndarray:
-    return Counts.of(confusion).class_accuracy()
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

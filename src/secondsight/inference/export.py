@@ -117,7 +117,7 @@ def _made_up(model: Predictor, count: int, size: Size) -> Inputs:
 
     maps = {"rgb": (128 + 60 * blotches(3)).clamp(0, 255).byte()}
     if not isinstance(model, ClassPredictor) and model.needs and model.spec.sensor:
-        readings = model.spec.sensor.restore(blotches(model.spec.reading.bands or 1))
+        readings = model.spec.sensor.restore(blotches(model.spec.sensor.bands))
         maps["sensor"] = readings.masked_fill(blotches(1) > 1.5, torch.nan)
         maps["sensor"][0] = torch.nan
     return {name: each.permute(0, 2, 3, 1).contiguous().numpy() for name, each in maps.items()}

@@ -167,7 +167,7 @@ class SegmentPredictor(DensePredictor):
 class SensorPredictor(DensePredictor):
     @property
     def channels(self) -> int:
-        return self.spec.reading.bands or 1
+        return self.spec.sensor.bands if self.spec.sensor else 1
 
     def result(self, piece: Piece) -> np.ndarray:
         """Metres, or another sensor's own unit: (H, W), or (H, W, bands) for several bands."""

@@ -1,0 +1,71 @@
+"""Exported files in ONNX Runtime, against `predict`."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+from support.models import STORED, variant
+
+import secondsight
+from secondsight.inference import export, graphs
+from secondsight.runtime.errors import UserError
+
+
+def blotches(bands, size=(50, 70)):
+    """(1, H, W, bands), from 0 to 1."""
+    planes = np.random.default_rng(bands).random((bands, 5, 7), np.float32)
+    return np.dstack([Image.fromarray(each).resize(size[::-1], 2) for each in planes])[None]
+
+
+RGB = np.uint8(255 * blotches(3))
+
+
+def exported(path, folder):
+    export.export(path, folder / "model.onnx")
+    return onnxruntime.InferenceSession(folder / "model.onnx"), secondsight.load(path, exact=True)
+
+
+def classes_of(session):
+    return json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+
+
+def test_a_segmenter_goes_from_raw_pixels_to_its_label_values(tmp_path):
+    reading = {"homography": [[1.9, 0.1, 4], [0, 2, -3], [0.001, 0, 1]]}
+    changes = {"smoothing": 1, "label_values": [7, 2], "head": "guided", "reading": reading}
+    session, model = exported(variant("segmenter-1", tmp_path / "m.safetensors", **changes), tmp_path)
+    depth = 1 + 3 * blotches(1, (25, 35))
+    depth[:, :4], depth[:, -4:] = np.nan, 0
+    labels, probabilities = session.run(["labels", "probabilities"], {"rgb": RGB, "sensor": depth})
+    assert labels.dtype == np.uint8 and set(labels.flat) == {2, 7}
+    assert np.mean(labels == model.predict(RGB, depth)) >= 0.995
+    assert np.allclose(probabilities, model.predict(RGB, depth, probabilities=True), atol=0.01)
+    assert classes_of(session) == {"7": "a", "2": "b"}
+    assert b"secondsight/inference" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_a_classifier_too_large_for_one_file_is_stored_in_half_the_room(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "LARGEST_FILE", 36_000)
+    session, model = exported(STORED / "classifier-1.safetensors", tmp_path)
+    labels, probabilities = session.run(["labels", "probabilities"], {"rgb": RGB})
+    found = model.predict(RGB[0])
+    assert classes_of(session)[str(labels[0])] == found.label
+    assert probabilities.max() == pytest.approx(found.probability, abs=0.01)
+    stored = {each.data_type for each in onnx.load(tmp_path / "model.onnx").graph.initializer}
+    assert onnx.TensorProto.BFLOAT16 in stored
+
+
+@pytest.mark.slow
+def test_a_file_that_differs_from_its_model_is_not_written(tmp_path, monkeypatch):
+    enlarged = graphs._enlarged
+    monkeypatch.setattr(graphs, "_enlarged", lambda outputs, like: enlarged(outputs * 1.1, like))
+    with pytest.raises(UserError, match="is not written"):
+        export.export(STORED / "depth-teacher-1.safetensors", tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_model_itself_is_never_the_output():
+    with pytest.raises(UserError, match=r"must name a \.onnx file"):
+        export.export(STORED / "segmenter-1.safetensors", STORED / "segmenter-1.safetensors")

@@ -5,6 +5,7 @@ from support.projects import ROOT
 
 import secondsight
 from secondsight.io import modelfile
+from secondsight.runtime.serialisation import as_json
 
 STORED = ROOT / "tests/stored"
 
@@ -12,8 +13,9 @@ STORED = ROOT / "tests/stored"
 def variant(name, path, **changes):
     """A stored model with another description."""
     source = STORED / f"{name}.safetensors"
+    description = as_json(secondsight.load(source).spec)
     parts = (modelfile.weights(source, part) for part in ("network.", "backbone."))
-    modelfile.save(path, modelfile.describe(source) | changes, *parts)
+    modelfile.save(path, description | changes, *parts)
     return path
 
 

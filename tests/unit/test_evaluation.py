@@ -16,14 +16,14 @@ from secondsight.runtime.files import read_json
 def part(tmp_path):
     """Label 2 is red, but for the last frame, whose labels are the wrong way round."""
     random = np.random.default_rng(0)
-    for at in range(8):
+    for at in range(16):
         red = (random.random((6, 8)) < 0.4).repeat(8, 0).repeat(8, 1)
-        labels = np.uint8(2 - red if at == 7 else 1 + red)
+        labels = np.uint8(2 - red if at == 15 else 1 + red)
         labels[:5] = 0
         rgb = np.dstack([200 * red, *random.integers(0, 40, (2, 48, 64))]).astype(np.uint8)
-        save(rgb, tmp_path / f"test/rgb/{at}.png")
-        save(labels, tmp_path / f"test/labels/{at}.png")
-        save(np.full((48, 64), 2000 * bool(at), np.uint16), tmp_path / f"test/depth/{at}.png")
+        save(rgb, tmp_path / f"test/rgb/{at:02}.png")
+        save(labels, tmp_path / f"test/labels/{at:02}.png")
+        save(np.full((48, 64), 2000 * bool(at), np.uint16), tmp_path / f"test/depth/{at:02}.png")
     return tmp_path / "test"
 
 
@@ -39,7 +39,7 @@ def test_a_segmenters_scores_are_scikit_learns(part, tmp_path):
     assert [row["iou"] for row in scores["classes"].values()] == pytest.approx(by_class)
     assert scores["confusion"] == metrics.confusion_matrix(*pair).tolist()
     assert scores["interval"][0] < scores["miou"] < scores["interval"][1]
-    assert scores["without_sensor"] == ["0"]
+    assert scores["without_sensor"] == ["00"]
 
 
 @pytest.mark.parametrize("reading", [{}, {"tile": (32, 32)}], ids=["scaled", "tiled"])
@@ -49,21 +49,21 @@ def test_two_models_get_a_paired_difference_and_the_worst_image_is_first(reading
     paired = scores["against"]["paired"]
     assert paired["difference"] == pytest.approx(scores["miou"] - scores["against"]["miou"])
     assert paired["interval"][0] > 0 and "show that difference" in summary(scores)
-    assert scores["worst"][0]["image"].startswith("7") and scores["worst"][0]["miou"] < 5
+    assert scores["worst"][0]["image"].startswith("15") and scores["worst"][0]["miou"] < 5
     assert pixels(tmp_path / "out/worst.jpg").shape == (8 * 32, 3 * 32, 3)
     same = evaluate(good, part, tmp_path / "out", by_redness(tmp_path))
     assert "within noise" in summary(same)
 
 
 def test_a_part_of_a_set_is_never_scored(part, tmp_path):
-    (part / "rgb/3.png").write_text("broken")
+    (part / "rgb/03.png").write_text("broken")
     with pytest.raises(UserError, match=r"3\.png"):
         evaluate(by_redness(tmp_path), part, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
 def test_a_classifier_is_scored_by_the_names_of_its_classes(part, tmp_path):
-    model, truth = secondsight.load(STORED / "classifier-1.safetensors"), list("bbbbbccc")
+    model, truth = secondsight.load(STORED / "classifier-1.safetensors"), list("bbbbbccc" * 2)
     files = [
         save(pixels(path), tmp_path / "set" / label / path.name)
         for label, path in zip(truth, sorted(part.glob("rgb/*")), strict=True)

@@ -34,8 +34,10 @@ def classes_of(session):
 
 def test_a_segmenter_goes_from_raw_pixels_to_its_label_values(tmp_path):
     reading = {"homography": [[1.9, 0.1, 4], [0, 2, -3], [0.001, 0, 1]]}
-    changes = {"smoothing": 1, "label_values": [7, 2], "head": "guided", "reading": reading}
-    session, model = exported(variant("segmenter-1", tmp_path / "m.safetensors", **changes), tmp_path)
+    changes = {"label_values": [7, 2], "reading": reading}
+    session, model = exported(
+        variant("segmenter-1", tmp_path / "m.safetensors", **changes), tmp_path
+    )
     depth = 1 + 3 * blotches(1, (25, 35))
     depth[:, :4], depth[:, -4:] = np.nan, 0
     labels, probabilities = session.run(["labels", "probabilities"], {"rgb": RGB, "sensor": depth})
@@ -46,7 +48,7 @@ def test_a_segmenter_goes_from_raw_pixels_to_its_label_values(tmp_path):
     assert b"secondsight/inference" not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_a_classifier_too_large_for_one_file_is_stored_in_half_the_room(tmp_path, monkeypatch):
+def test_a_classifier_too_large_for_one_file_is_stored_in_8_bits(tmp_path, monkeypatch):
     monkeypatch.setattr(export, "LARGEST_FILE", 36_000)
     session, model = exported(STORED / "classifier-1.safetensors", tmp_path)
     labels, probabilities = session.run(["labels", "probabilities"], {"rgb": RGB})
@@ -54,7 +56,7 @@ def test_a_classifier_too_large_for_one_file_is_stored_in_half_the_room(tmp_path
     assert classes_of(session)[str(labels[0])] == found.label
     assert probabilities.max() == pytest.approx(found.probability, abs=0.01)
     stored = {each.data_type for each in onnx.load(tmp_path / "model.onnx").graph.initializer}
-    assert onnx.TensorProto.BFLOAT16 in stored
+    assert onnx.TensorProto.INT8 in stored
 
 
 @pytest.mark.slow

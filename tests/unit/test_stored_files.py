@@ -78,7 +78,7 @@ def test_any_flipped_bit_of_a_new_model_file_is_noticed(tmp_path):
     modelfile.save(path, {"classes": ["dry", "wet"]}, state)
     content = path.read_bytes()
     assert modelfile.describe(path) == {"classes": ["dry", "wet"]}
-    assert all(map(torch.equal, modelfile.weights(path, "network.").values(), state.values()))
+    torch.testing.assert_close(modelfile.weights(path, "network."), state)
     for place in [content.index(b"dry"), *range(len(content) - 14, len(content))]:
         path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
         with pytest.raises(UserError, match="is damaged"):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from secondsight.data.sample import Sample
-from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of
+from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of, reading_for
 from secondsight.models.classifier import Classifier
 
 
@@ -47,7 +47,8 @@ class ClassPredictor:
 
     def resized(self, image: Source) -> np.ndarray:
         """As training read its images: uint8 (h, w, 3)."""
-        rgb = self.spec.reading.image(raster_of(image))
+        raster = raster_of(image)
+        rgb = reading_for(raster, self.spec.reading).image(raster)
         return Sample("", rgb).resized(self.spec.features.taps.size)["rgb"]
 
     def decide(self, rgb: np.ndarray, explain: bool = False) -> list[Prediction]:

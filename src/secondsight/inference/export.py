@@ -88,21 +88,24 @@ def _description(model: Predictor) -> dict[str, str]:
 
 
 def _fit_in_one_file(model: ir.Model, source: Path) -> None:
-    """Weights too large for one file are stored as bfloat16, and widened as the file is opened."""
+    """The paper's ensemble has 5 GB of weights. The largest go in 8 bits until the rest fit."""
     graph = model.graph
-    weights = {value: value.const_value for value in graph.initializers.values()}
-    floats = {v: t for v, t in weights.items() if t and t.dtype == ir.DataType.FLOAT}
-    size = sum(tensor.nbytes for tensor in weights.values() if tensor)
-    for value, tensor in sorted(floats.items(), key=lambda pair: -pair[1].nbytes):
-        if size <= LARGEST_FILE:
-            return
-        halved = ir.tensor(torch.from_numpy(tensor.numpy()).bfloat16())
-        cast = ir.node("Cast", [value], {"to": ir.DataType.FLOAT})
-        value.replace_all_uses_with(cast.outputs[0])
+    weights = {each: each.const_value for each in graph.initializers.values() if each.const_value}
+    size = sum(tensor.nbytes for tensor in weights.values())
+    for value, tensor in sorted(weights.items(), key=lambda pair: -pair[1].nbytes):
+        if size <= LARGEST_FILE or tensor.dtype != ir.DataType.FLOAT:
+            break
+        step = np.abs(tensor.numpy()).max(-1, keepdims=True).clip(1e-30) / 127
+        steps = ir.val(f"{value.name}.step", const_value=ir.tensor(step))
+        rounded = ir.tensor((tensor.numpy() / step).round().astype(np.int8))
+        cast = ir.node("Cast", [None], {"to": ir.DataType.FLOAT})
+        widened = ir.node("Mul", [cast.outputs[0], steps])
+        value.replace_all_uses_with(widened.outputs[0])
+        value.const_value, value.dtype = rounded, rounded.dtype
         cast.replace_input_with(0, value)
-        value.const_value, value.dtype = halved, halved.dtype
-        graph.insert_before(graph[0], cast)
-        size -= halved.nbytes
+        graph.register_initializer(steps)
+        graph.insert_before(graph[0], [cast, widened])
+        size -= tensor.nbytes - rounded.nbytes - step.nbytes
     if size > LARGEST_FILE:
         raise UserError(f"{source} is too large for one ONNX file, which holds up to 2 GiB.")
 

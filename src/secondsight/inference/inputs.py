@@ -10,6 +10,7 @@ from PIL import Image
 
 from secondsight.io.formats import decode
 from secondsight.io.raster import ArrayRaster, Raster
+from secondsight.io.reading import Reading
 from secondsight.runtime.errors import UserError
 
 Source = str | PathLike[str] | np.ndarray | Image.Image
@@ -45,3 +46,9 @@ def raster_of(source: Source, name: str = "The image") -> Path | Raster:
     if values.ndim == 3 and values.shape[0] <= 4 and min(values.shape[1:]) > 16:
         raise UserError(f"{name} has the shape {values.shape}. Put its bands last: (H, W, bands).")
     return ArrayRaster.of(name, values)
+
+
+def reading_for(image: Path | Raster, reading: Reading) -> Reading:
+    """Three 8-bit bands in memory are red, green and blue, wherever the model's files have them."""
+    is_rgb = isinstance(image, Raster) and len(image.tags) == 3 and image.dtype == np.uint8
+    return reading.model_copy(update={"colour_bands": None}) if is_rgb else reading

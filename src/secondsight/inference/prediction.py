@@ -9,7 +9,7 @@ from PIL import Image
 
 from secondsight.data.sample import Entry, RasterStack
 from secondsight.data.sources import pairing
-from secondsight.inference.classifier import ClassPredictor
+from secondsight.inference.classifier import ClassPredictor, Prediction
 from secondsight.inference.loading import Predictor
 from secondsight.inference.outputs import Outputs, result_finder
 from secondsight.inference.rasters import preview_step, write_results
@@ -22,6 +22,10 @@ from secondsight.runtime.parallel import each
 from secondsight.runtime.progress import track
 
 _TABLE = "predictions.csv"
+_COLUMNS = (
+    *("file", "label", "probability", "second", "second_probability"),
+    *("third", "third_probability", "unfamiliar"),
+)
 
 
 @dataclass
@@ -133,12 +137,18 @@ def _classify(
     rows, images = [], each(read, entries, outcome.problems, threads=1)
     for name, rgb, preview in track(images, "predict", total=len(entries), unit="image"):
         (found,) = model.decide(rgb[None], gradcam)
-        rows.append((name, found.label, round(found.probability, 4)))
+        rows.append((name, *_answer(found)))
         if preview is not None and found.heat is not None:
             heat = np.asarray(Image.fromarray(found.heat).resize(preview.shape[1::-1])).clip(0, 1)
             with noting(outcome.problems):
                 outputs.save_picture(f"{name}.gradcam.jpg", pictures.paint_heat(preview, heat))
     if rows:
         with outputs.writing(_TABLE) as scratch:
-            write_csv(scratch, [("file", "label", "probability"), *rows])
+            write_csv(scratch, [_COLUMNS, *rows])
     outcome.done = len(rows)
+
+
+def _answer(found: Prediction) -> list[object]:
+    likeliest = [cell for name, chance in found.top(3) for cell in (name, round(chance, 4))]
+    unfamiliar = {True: "yes", False: "no", None: ""}[found.unfamiliar]
+    return [*likeliest, *[""] * (6 - len(likeliest)), unfamiliar]

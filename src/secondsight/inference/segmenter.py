@@ -14,13 +14,12 @@ from torch import Tensor
 
 from secondsight.data.sample import RasterStack, Sample
 from secondsight.data.tiles import padded, should_tile
-from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of
+from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of, reading_for
 from secondsight.inference.tiles import LARGEST_TILE, blend, enlarge
 from secondsight.io.images import IGNORE
 from secondsight.io.raster import MAX_PIXELS, Raster, Size, Window
 from secondsight.io.reading import Reading
 from secondsight.models.segmenter import Segmenter, to_classes
-from secondsight.runtime import hardware
 from secondsight.runtime.errors import UserError
 
 T = TypeVar("T")
@@ -39,7 +38,7 @@ class DensePredictor(ABC):
     """What models with a result for each pixel share. `module` is the plain `nn.Module`."""
 
     def __init__(self, path: Path) -> None:
-        self.module, self.device = Segmenter.load(path), hardware.device()
+        self.module = Segmenter.load(path)
         self.spec = self.module.spec
 
     @property
@@ -79,10 +78,10 @@ class DensePredictor(ABC):
         """Each sample with the network's outputs, from the very arrays that a store would hold."""
         for batch in self._batches(samples):
             frames = [each.resized(self.spec.size, self.spec.reading.modality) for each in batch]
-            rgb, sensor = self._stack([frame["rgb"] for frame in frames]), None
+            rgb, sensor = torch.from_numpy(np.stack([frame["rgb"] for frame in frames])), None
             if known := [frame["sensor"] for frame in frames if self.needs and "sensor" in frame]:
                 holes = np.full_like(known[0], np.nan)
-                sensor = self._stack([frame.get("sensor", holes) for frame in frames])
+                sensor = torch.from_numpy(np.stack([each.get("sensor", holes) for each in frames]))
             with torch.no_grad():
                 outputs = self.module(rgb, sensor)
             yield from zip(batch, outputs, strict=True)
@@ -122,13 +121,13 @@ class DensePredictor(ABC):
     def result(self, piece: Piece) -> np.ndarray: ...
 
     def _open(self, image: Source, sensor: Source | None, unit: float | None) -> RasterStack:
-        if sensor is None or not self.needs:
-            return RasterStack(self.spec.reading, raster_of(image))
-        readings = raster_of(sensor, "The sensor's array")
+        colour, readings = raster_of(image), None
+        if sensor is not None and self.needs:
+            readings = raster_of(sensor, "The sensor's array")
         is_converted = isinstance(readings, Raster) and readings.dtype.kind == "f"
         if is_converted and self.spec.reading.metres_per_unit:
             unit = unit or 1  # `read_sensor` gives metres, whatever the files' unit
-        return RasterStack(self.reading(unit), raster_of(image), readings)
+        return RasterStack(reading_for(colour, self.reading(unit)), colour, readings)
 
     def _tiled(self, stack: RasterStack, tile: Size) -> Iterator[Piece]:
         def outputs_of(windows: list[Window]) -> Iterator[Tensor]:
@@ -141,11 +140,8 @@ class DensePredictor(ABC):
 
     def _batches(self, items: Iterable[T]) -> Iterator[list[T]]:
         """On a CPU, one image at a time is as fast, and takes the least memory."""
-        left, count = iter(items), 1 if self.device.type == "cpu" else 8
+        left, count = iter(items), 1 if self.module.device.type == "cpu" else 8
         return iter(lambda: list(islice(left, count)), [])
-
-    def _stack(self, arrays: list[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(arrays)).to(self.device)
 
 
 class SegmentPredictor(DensePredictor):

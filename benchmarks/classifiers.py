@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 import yaml
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from torch import Tensor
 
 from benchmarks.fine_tuning import fine_tuned
@@ -124,7 +125,7 @@ def first(data: Dataset, rows: Tensor, count: int) -> Tensor:
 def probe(data: Dataset, train: Tensor, scored: Tensor) -> Tensor:
     """Logistic regression on the class token, with its penalty cross-validated."""
     vectors, width = data.examples(train).vectors, data.index.channels[-1]
-    model = LogisticRegressionCV(Cs=np.logspace(0, 4, 5), cv=FEW, max_iter=1000)
+    model = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(0, 4, 5)}, cv=FEW)
     model.fit(vectors(train)[:, -width:].numpy(), data.labels[train].numpy())
     return torch.from_numpy(model.predict_proba(vectors(scored)[:, -width:].numpy()))
 

@@ -172,3 +172,15 @@ def test_recorded_settings_are_those_that_count_and_load_again(written):
 def test_no_setting_is_ignored(settings, dataset, named):
     with pytest.raises(UserError, match=named):
         plan.check(planned(settings, **dataset))
+
+
+@pytest.mark.parametrize("written", [{"closed_form": {"rounds": 2}}, {"head": {"hidden": 8}}])
+def test_a_study_may_hold_rows_of_both_solvers(written):
+    rows = {"N": {"members": {"count": 2}}, "d": {"closed_form": {"channels": 8}}}
+    values = {"preset": "cpu", "classification": written, "studies": {"classification": rows}}
+    studied = classifiers.variants(Run(params.validate(Settings, values))).values()
+    assert [(label, each.solver) for label, each in studied] == (
+        [("N", "trained"), ("Closed form", "closed_form"), ("Closed form: d", "closed_form")]
+        if "head" in written
+        else [("d", "closed_form"), ("Trained", "trained"), ("Trained: N", "trained")]
+    )

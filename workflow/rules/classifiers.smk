@@ -62,6 +62,7 @@ rule other_classification_features:
         RUN
 
 
+# Solving needs no GPU, but the cache names features by the precision of the device that made them.
 rule solve_ablation:
     """Solve and score the five rows in closed form."""
     input:
@@ -80,6 +81,7 @@ rule solve_ablation:
     resources:
         mem_mb=4000,
         runtime=120,
+        gpu=machine.gpu,
     params:
         call=steps.solve_ablation.call,
     shell:
@@ -104,6 +106,7 @@ rule solve_and_keep_ablation:
     resources:
         mem_mb=4000,
         runtime=120,
+        gpu=machine.gpu,
     params:
         call=steps.solve_and_keep_ablation.call,
     shell:
@@ -128,6 +131,7 @@ rule solve_row:
     resources:
         mem_mb=4000,
         runtime=120,
+        gpu=machine.gpu,
     params:
         call=steps.solve_row.call,
     shell:
@@ -152,6 +156,7 @@ rule solve_and_keep_self_trained:
     resources:
         mem_mb=4000,
         runtime=120,
+        gpu=machine.gpu,
     params:
         call=steps.solve_and_keep_self_trained.call,
     shell:
@@ -176,6 +181,7 @@ rule solve_final:
     resources:
         mem_mb=4000,
         runtime=120,
+        gpu=machine.gpu,
     params:
         call=steps.solve_final.call,
     shell:
@@ -247,6 +253,7 @@ rule explain_classifiers:
     resources:
         mem_mb=classifiers.memory_mb(run, "ensemble"),
         runtime=30,
+        gpu=machine.gpu,
     params:
         call=steps.explain_classifiers.call,
     shell:

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import digest
-from secondsight.settings.classification import Classification, Row
-from secondsight.settings.params import vary
+from secondsight.settings.classification import Classification, Extractor, Row
+from secondsight.settings.params import validate, vary
 from secondsight.workflow.plan import ingest, splits
 from secondsight.workflow.plan.studies import study_rows
 from secondsight.workflow.step import Arguments, File, Pattern, Run, step
@@ -53,20 +53,22 @@ def deliverables(run: Run) -> list[File]:
 
 @cache
 def variants(run: Run) -> dict[str, tuple[str, Classification]]:
-    """Beside the closed form, a study's trained rows say so, and follow a trained baseline."""
-    own = run.settings.classification
-    found = study_rows(run, "classification", own, _STUDIED)
-    trained = {
-        row: (f"Trained: {label}", each)
-        for row, (label, each) in found.items()
-        if each.solver == "trained"
-    }
-    if not trained or own.solver == "trained":
-        return found
-    changes = {"solver": "trained"}
-    baseline = "Trained", vary(own, changes, "studies.classification")
-    solved = {row: each for row, each in found.items() if row not in trained}
-    return solved | {f"study-{digest(changes)[:8]}": baseline} | trained
+    """A study's rows for the other solver say so, and follow a baseline of their own."""
+    own, same, other = run.settings.classification, {}, {}
+    neutral = Classification(features=Extractor(backbone=own.features.backbone))
+    for row, (label, alone) in study_rows(run, "classification", neutral, _STUDIED).items():
+        changes, where = (
+            run.settings.studies.classification[label],
+            f"studies.classification.{label}",
+        )
+        names_solver = alone.solver == "trained" or changes.keys() & {"solver", "closed_form"}
+        if not names_solver or alone.solver == own.solver:
+            same[row] = label, vary(own, changes, where)
+            continue
+        name, baseline = alone.solver.replace("_", " ").capitalize(), _switched(own, alone.solver)
+        other[f"study-{digest({'solver': alone.solver})[:8]}"] = name, baseline
+        other[row] = f"{name}: {label}", vary(baseline, changes, where)
+    return same | other
 
 
 def training(run: Run, dataset: str, seed: int, row: str) -> dict[str, File]:
@@ -195,6 +197,17 @@ def explain_classifiers(run: Run, dataset: str) -> Arguments:
             "models": [training(run, dataset, run.first_seed, row)["model"] for row in ROWS],
         }
     )
+
+
+def _switched(own: Classification, solver: str) -> Classification:
+    """With the other solver, and without what only the present one has."""
+    shared: dict[str, Any] = {
+        "datasets": True,
+        "size": True,
+        "features": {"backbone", "layers", "views"},
+    }
+    values = own.model_dump(mode="json", include=shared, exclude_unset=True)
+    return validate(Classification, values | {"solver": solver})
 
 
 def _recipe(own: Classification) -> dict[str, Any]:

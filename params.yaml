@@ -1,6 +1,6 @@
 # A run takes the chosen preset, lays this file's other top-level keys over it, and then whatever
 # `snakemake --config` gives. So `rounds: 4` or `seeds: [0, 1, 2]` on a line of its own changes any
-# preset. docs/settings.md lists every setting; the defaults are the `cpu` preset's.
+# preset. docs/settings.md leads to every setting; the defaults are the `cpu` preset's.
 
 preset: demo
 
@@ -18,11 +18,7 @@ presets:
       student: {steps: 100}
     classification:
       datasets: [textures, weaves]
-      size: 96
-      features: {backbone: resnet18.a1_in1k, layers: [1, 2, 3], grid: 6}
-      head: {channels: 32, hidden: 128}
-      members: {count: 3}
-      training: {epochs: 30, batch_size: 16}
+      size: 112
 
   # Real results on a laptop: NYU with a quarter of its labels, and UC Merced.
   cpu:
@@ -40,17 +36,19 @@ presets:
     tables: {quote_papers: true}
     segmentation:
       data: {raw: {frames: 3085}}
+      recipe: paper
       size: [480, 640]
       network: {kind: adapnet, backbone: resnet50.a1_in1k, frozen: false}
       noise: {cutmix: 0, masking: 0}
       loss: {dice_weight: 0}
-      pseudo_labels: {portion: 0.2, portion_step: 0.05, temperature: 1, depth_smoothing: 0, memory: 0}
+      pseudo_labels: {portion: 0.2, portion_step: 0.05, temperature: 1, memory: 0}
       supervised: {steps: 15000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
       depth_teacher: {steps: 15000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
       student: {steps: 10000, learning_rate: 0.001, encoder_rate: 0.3, weight_decay: 0.01}
     classification:
       datasets: [ucmerced, aid, dtd, indoor67]
-      features: {views: [upright, mirrored]}
+      solver: trained
+      features: {backbone: vgg16.tv_in1k, views: [upright, mirrored]}
       head: {channels: 256, hidden: 4096}
       members: {count: 10}
       training: {epochs: 30}
@@ -58,15 +56,15 @@ presets:
 # The rows of `snakemake studies`: a label, and the settings in which that row differs.
 studies:
   segmentation:
+    The teacher's labels alone: {pseudo_labels: {views: []}}
+    No borrowed view: {pseudo_labels: {views: [linear, raw]}}
+    No raw view: {pseudo_labels: {views: [borrowed, linear]}}
+    Class shares not kept: {pseudo_labels: {keep_shares: false}}
+    No features of the sensor: {student: {sensor_features: false}}
+    No colour dropout: {noise: {colour_dropout: 0}}
+    Estimated readings for labelled frames: {student: {labelled_depth: estimated}}
     Hard labels: {pseudo_labels: {top: 1}}
-    Dense soft labels: {pseudo_labels: {top: 255}}
     CBST's 20% of pixels: {pseudo_labels: {portion: 0.2}}
-    Unsmoothed pseudo-labels: {pseudo_labels: {depth_smoothing: 0}}
-    No KL term: {loss: {kl_weight: 0}}
-    No student noise: {noise: {cutmix: 0, masking: 0, channel_dropout: 0, colour: 0, zoom: 1}}
-    Blank depth for labelled frames: {student: {labelled_depth: blank}}
-    Measured depth for labelled frames: {student: {labelled_depth: measured}}
-    No labelled frames: {student: {labelled_share: 0}}
   classification:
     N = 1: {members: {count: 1}}
     N = 2: {members: {count: 2}}

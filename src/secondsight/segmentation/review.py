@@ -84,12 +84,12 @@ def compare(parts: Parts, places: list[Place], heads: list[Segmenter]) -> tuple[
 
 def worth_labelling(doubt: Tensor, looks: Tensor) -> list[tuple[int, float]]:
     """Rows and scores. A frame's doubt counts less once a frame like it has been chosen."""
-    novelty, ranking = torch.ones_like(doubt), []
+    scores, ranking = doubt.clone(), []
     for _ in range(min(_RANKED, len(doubt))):
-        score, row = (doubt * novelty).max(0)
+        score, row = scores.max(0)
         ranking.append((int(row), float(score)))
-        novelty = novelty.minimum((1 - looks @ looks[row]).clamp_min(0))
-        novelty[row] = -1 / doubt[row].clamp_min(1e-12)
+        scores = scores.minimum(doubt * (1 - looks @ looks[row]).clamp_min(0))
+        scores[row] = -1
     return ranking
 
 

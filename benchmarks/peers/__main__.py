@@ -45,11 +45,11 @@ def copy_frames(data: Path, part: str, frames: list[Path], to: Path) -> None:
 
 def lay_out(asked: argparse.Namespace) -> None:
     train, test = (sorted((asked.data / part / "rgb").iterdir()) for part in ("train", "test"))
-    labelled = random.Random(0).sample(train, asked.labels)
-    for folder in "peers", "ours":
-        copy_frames(asked.data, "train", labelled, asked.out / folder / "train")
-        shutil.copy(asked.data / "classes.txt", asked.out / folder)
-    copy_frames(asked.data, "train", labelled[:1], asked.out / "peers/few")
+    spare, *labelled = random.Random(0).sample(train, asked.labels + 1)
+    copy_frames(asked.data, "train", labelled, asked.out / "data/train")
+    # LightlyTrain must validate on something, and secondsight would hold labelled frames out.
+    copy_frames(asked.data, "train", [spare], asked.out / "data/test")
+    shutil.copy(asked.data / "classes.txt", asked.out / "data")
     copy_frames(asked.data, "test", test[:: asked.test_stride], asked.out / "test")
 
 
@@ -65,10 +65,9 @@ def score(asked: argparse.Namespace, predictions: Path) -> float:
 
 def secondsight(asked: argparse.Namespace, name: str) -> None:
     project, masks = asked.out / name, asked.out / f"{name}-labels"
-    shutil.rmtree(project, ignore_errors=True)
     setting = f"segmentation={{network: {{backbone: {BACKBONES[name]}}}}}"
     model = "results/cpu/models/segmentation/rgb.safetensors"
-    took = timed(OURS / "secondsight", "init", project, "--segmentation", asked.out / "ours")
+    took = timed(OURS / "secondsight", "init", project, "--segmentation", asked.out / "data")
     took += timed(OURS / "snakemake", model, "--cores", "all", "--config", setting, cwd=project)
     timed(OURS / "secondsight", "predict", project / model, asked.out / "test/rgb", "--out", masks)
     print(f"| {name} | | {took.wall / 60:.1f} | {score(asked, masks):.1f} |", flush=True)
@@ -76,7 +75,7 @@ def secondsight(asked: argparse.Namespace, name: str) -> None:
 
 def peer(asked: argparse.Namespace, name: str) -> None:
     """Each budget is a run of its own, so that its schedule ends on time."""
-    script = asked.python, "-m", f"benchmarks.peers.{PEERS[name]}", name, asked.out / "peers"
+    script = asked.python, "-m", f"benchmarks.peers.{PEERS[name]}", name, asked.out / "data"
     flags = ["--bfloat16"] if hardware.compute_dtype() == torch.bfloat16 else []
     command = *script, asked.out / name, *flags
 
@@ -104,7 +103,7 @@ def main() -> None:
     tools = [*BACKBONES, *PEERS]
     parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
     asked = parser.parse_args()
-    asked.out.mkdir()
+    asked.out.mkdir(parents=True)
     lay_out(asked)
     print("| tool | steps | minutes | mIoU |\n|---|--:|--:|--:|")
     for name in asked.tools:

@@ -17,7 +17,7 @@ BATCH = 4
 class Task:
     model: str
     data: Path
-    """Holds `classes.txt`, and `train/rgb` and `train/labels`, in which 0 is void."""
+    """Holds `classes.txt`, and `rgb` and `labels` under `train` and `test`. 0 is void."""
     out: Path
     steps: int
     bfloat16: bool

@@ -210,6 +210,15 @@ def test_other_weights_or_precision_outdate_the_features(project, tmp_path):
         assert project.extract([0])[1] == 1
 
 
+def test_a_job_on_other_hardware_reads_the_features_that_the_index_names(project):
+    index, _ = project.extract([0])
+    with hardware.using(exact=True):
+        assert index.maps().files == index.files()
+        index.files()[0].unlink()
+        assert index.maps().files != index.files()
+        assert index.maps()[0].isfinite().all()
+
+
 def test_an_edit_to_the_features_is_noticed(project, monkeypatch):
     project.extract([0])
     monkeypatch.setattr(features, "resize", lambda maps, size: resize(maps, size).relu())

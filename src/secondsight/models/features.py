@@ -43,13 +43,13 @@ class Recipe:
         return replace(self, views=("upright",))
 
 
-def provenance(recipe: Recipe) -> str:
-    """A digest of all that an image's features follow from, here and now, but for the image."""
+def provenance(recipe: Recipe, precision: str) -> str:
+    """A digest of all that an image's features follow from, but for the image."""
     taps = recipe.taps.pinned()
     assert taps.weights
     network = taps.weights.architecture, taps.weights.options, taps.weights.digest
     shape = taps.size, taps.layers, recipe.views, recipe.grid, recipe.pooling
-    return digest(VERSION, network, shape, hardware.precision())
+    return digest(VERSION, network, shape, precision)
 
 
 def frozen(taps: Taps, weights: Mapping[str, Tensor] | None = None) -> Backbone:

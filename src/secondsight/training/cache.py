@@ -7,8 +7,8 @@ else that the maps follow from. Whoever finds some missing, as after a clone, co
 import hashlib
 import math
 import shutil
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -73,14 +73,13 @@ class Index:
     images: list[str]
     """Each row's digest."""
     precision: str
-    """That of the first extraction. It is here so that another one outdates the later steps."""
 
     @classmethod
     def read(cls, path: Path) -> "Index":
         return parse(cls, read_json(path))
 
     def files(self) -> list[Path]:
-        key = provenance(self.recipe)
+        key = provenance(self.recipe, self.precision)
         return [FOLDER / key / f"{image}.bf16" for image in self.images]
 
     @property
@@ -91,20 +90,25 @@ class Index:
     def holds(self, file: Path) -> bool:
         return file.exists() and file.stat().st_size == 2 * math.prod(self.shape)
 
-    def maps(self, source: Source = colour, extractor: FrozenFeatures | None = None) -> Maps:
+    def maps(self, source: Source = colour) -> Maps:
         """`source` must be the one that made the index. It is called only for missing maps."""
-        files = self.files()
-        missing = {path: row for row, path in enumerate(files) if not self.holds(path)}
-        if missing:
-            _announce(len(missing) * 2 * math.prod(self.shape))
-            self._compute(missing, source, extractor or FrozenFeatures(self.recipe))
-        return Maps(files, self.shape)
+        if not self.missing():
+            return Maps(self.files(), self.shape)
+        here = replace(self, precision=hardware.precision())
+        if missing := here.missing():
+            here.compute(missing, source, FrozenFeatures(self.recipe))
+        return Maps(here.files(), self.shape)
 
-    def _compute(self, missing: dict[Path, int], source: Source, extractor: FrozenFeatures) -> None:
-        store, paths = Store(self.store), list(missing)
+    def missing(self) -> dict[Path, int]:
+        """The files that the cache lacks, and the row of each."""
+        return {path: row for row, path in enumerate(self.files()) if not self.holds(path)}
+
+    def compute(self, rows: dict[Path, int], source: Source, extractor: FrozenFeatures) -> None:
+        store, paths = Store(self.store), list(rows)
+        _announce(sum(not path.exists() for path in paths) * 2 * math.prod(self.shape))
         for start in track(range(0, len(paths), _BATCH), f"features of {self.store.stem}"):
             batch = paths[start : start + _BATCH]
-            images = [source(store, missing[path]) for path in batch]
+            images = [source(store, rows[path]) for path in batch]
             if [_name(image) for image in images] != [path.stem for path in batch]:
                 raise UserError(f"{self.store} has changed since its features were indexed.")
             found = extractor.of_views(torch.from_numpy(np.stack(images)))
@@ -121,10 +125,11 @@ def extract(
     images = [_name(source(store, row)) for row in range(len(store))]
     made = Index(extractor.recipe, prepared, extractor.channels, images, hardware.precision())
     _claim(index, made.files())
-    if refresh:
-        _remove(made.files())
-    _require_current(made, source, extractor)
-    made.maps(source, extractor)
+    if refresh:  # written over and not deleted, since another job may be reading them
+        made.compute({path: row for row, path in enumerate(made.files())}, source, extractor)
+    else:
+        _require_current(made, source, extractor)
+        made.compute(made.missing(), source, extractor)
     write_json(index, as_json(made))
 
 
@@ -154,12 +159,8 @@ def _claim(index: Path, files: list[Path]) -> None:
     write_json(claim, [path.relative_to(FOLDER).as_posix() for path in files])
     for other in FOLDER.glob("[!.]*.claim"):
         unused.difference_update(read_json(other))
-    _remove(FOLDER / name for name in unused)
-
-
-def _remove(files: Iterable[Path]) -> None:
-    for path in files:
-        path.unlink(missing_ok=True)
+    for name in unused:
+        (FOLDER / name).unlink(missing_ok=True)
 
 
 def _announce(needed: int) -> None:

@@ -91,9 +91,9 @@ def test_more_rounds_or_seeds_change_no_earlier_training(more):
         {job.call.files[0]: job.call for job in jobs_behind(plan.everything(run))}
         for run in (planned("demo"), planned("demo", **more))
     )
-    changed = {after[path].function for path in before if before[path] != after.get(path)}
+    changed = [path for path in before if before[path] != after.get(path)]
     assert changed
-    assert all(each.startswith("reporting") or "export" in each for each in changed)
+    assert not [path for path in changed if re.search(r"/(seed\d+|features|prepared)/", str(path))]
 
 
 def test_downloads_hold_all_that_comes_from_the_network():

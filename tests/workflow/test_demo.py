@@ -30,7 +30,7 @@ def test_the_tables_and_the_metrics_agree(built):
     rounds = [
         metrics["segmentation"][arm][f"round{n}"]["miou"] for arm in ("rgb", "rgbd") for n in (0, 1)
     ]
-    rows = [each["accuracy"] for each in metrics["classification"]["textures"].values()]
+    rows = [metrics["classification"]["textures"][row]["accuracy"] for row in plan.classifiers.ROWS]
     for name, column, expected in ("segmentation", "mIoU", rounds), ("ablation", "Textures", rows):
         with (tree / f"tables/{name}.csv").open(encoding="utf-8") as file:
             assert [float(row[column]) for row in csv.DictReader(file)] == pytest.approx(
@@ -62,10 +62,15 @@ def test_lint_is_clean(built):
 
 
 def test_planning_needs_only_what_snakemake_brings(built):
-    imports = built.run(sys.executable, "-X", "importtime", "-m", "snakemake", "-n")
-    assert "secondsight.workflow.wiring" in imports
-    for library in "torch", "h5py", "PIL", "rasterio", "pandas", "matplotlib":
-        assert f" {library}\n" not in imports
+    script = """
+import pathlib, sys
+from secondsight.workflow import plan, session, step
+run = step.Run(session.params.load(pathlib.Path("params.yaml")))
+assert not any(job.call.outdated() for job in step.jobs_behind(plan.everything(run)))
+print(*sys.modules)
+"""
+    imported = set(built.run(sys.executable, "-c", script).split())
+    assert not imported & {"torch", "numpy", "h5py", "PIL", "rasterio", "pandas", "matplotlib"}
 
 
 def test_snakemake_finds_the_jobs_of_the_papers_plan(tmp_path):

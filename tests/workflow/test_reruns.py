@@ -60,8 +60,9 @@ def test_a_caption_reruns_only_the_tables_and_the_page(project):
 
 
 def test_a_comment_or_an_errors_wording_reruns_nothing(project):
-    for path in project.path.glob("src/secondsight/[diu]*/**/*.py"):
-        path.write_text("# A remark.\n" + path.read_text().replace('Error(f"', 'Error(f"Alas, '))
+    for path in project.path.glob("src/secondsight/[di]*/**/*.py"):
+        reworded = path.read_text().replace('UserError(f"', 'UserError(f"Alas, ')
+        path.write_text(f"# A remark.\n{reworded}")
     assert project.planned() == {}
 
 

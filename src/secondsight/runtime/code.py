@@ -20,7 +20,7 @@ _UNCOUNTED = tuple(
     f"secondsight.{name}" for name in ("runtime.errors", "runtime.progress", "__version__")
 )
 # Calls whose text is only ever shown to a person.
-_MESSAGES = {"print", "track", "reading", "refuse_if_any", "problems.append", "warnings.warn"}
+_MESSAGES = {"print", "track", "UserError", "reading", "refuse_if_any", "problems.append"}
 
 
 def code_digest(function: str) -> str:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from snakemake.io import ancient
+from snakemake.io import ancient, strip_wildcard_constraints
 from snakemake.ioflags import update
 from snakemake.logging import logger
 
@@ -77,9 +77,9 @@ class Freshness:
 
     def _benchmarks(self, job: Job) -> list[Path]:
         """Snakemake counts a benchmark among the outputs whose times it compares."""
-        patterns = [rule.benchmark for rule in self.workflow.rules if rule.name == job.step.name]
-        paths = [Path(str(each).format(**job.wildcards)) for each in patterns if each]
-        return [path for path in paths if path.exists()]
+        rules = [rule for rule in self.workflow.rules if rule.name == job.step.name]
+        patterns = [strip_wildcard_constraints(rule.benchmark) for rule in rules if rule.benchmark]
+        return [*filter(Path.exists, (Path(each.format(**job.wildcards)) for each in patterns))]
 
     @cached_property
     def _forced(self) -> set[str]:

@@ -102,3 +102,14 @@ def test_downloads_hold_all_that_comes_from_the_network():
     needed = {job for job in all_jobs(run) if job.step.name in fetching}
     assert {job.step.name for job in needed} == set(fetching)
     assert needed == jobs_behind(plan.downloads(run))
+
+
+def test_asking_for_float32_changes_the_features_but_not_the_stores(monkeypatch):
+    def exact(run):
+        return {job.step.name for job in jobs_behind(plan.everything(run)) if job.call.exact}
+
+    assert exact(planned("cpu")) == set()
+    monkeypatch.setenv("SECONDSIGHT_EXACT", "1")
+    changed = exact(planned("cpu"))
+    assert {"segmentation_features", "classification_features"} <= changed
+    assert not changed & {"fetch_weights", "ingest_nyu", "remove_duplicates"}

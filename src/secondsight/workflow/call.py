@@ -29,6 +29,8 @@ class Call:
     settings: dict[str, Any] = field(default_factory=dict)
     hints: dict[str, Any] = field(default_factory=dict)
     watch: list[str] = field(default_factory=list)
+    exact: bool = False
+    """Whether it names a backbone, and the user has asked for plain float32."""
 
     @property
     def name(self) -> str:
@@ -43,6 +45,7 @@ class Call:
         return {
             "code": code_digest(self.function),
             "settings": self.settings,
+            "precision": "float32" if self.exact else "fastest",
             "inputs": [content_digest(path) for path in paths_in(self.inputs)],
             "data": [content_digest(Path(path)) for path in self.watch],
         }

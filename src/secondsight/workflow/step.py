@@ -1,6 +1,7 @@
 """The words that the plan is written in: a run, its steps, and their jobs."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -134,7 +135,8 @@ class Job:
 
     @cached_property
     def call(self) -> Call:
-        arguments = self.arguments
+        arguments, settings = self.arguments, as_json(self.arguments.settings)
+        runs_backbone = any(_backbones(settings)) and self.step is not STEPS["fetch_weights"]
         return Call(
             self.step.function,
             inputs={
@@ -143,9 +145,10 @@ class Job:
                 if each is not None
             },
             outputs=self.step.outputs(self.run, **self.wildcards),
-            settings=as_json(arguments.settings),
+            settings=settings,
             hints=as_json(arguments.hints),
             watch=list(map(str, arguments.watch)),
+            exact=runs_backbone and os.environ.get("SECONDSIGHT_EXACT") == "1",
         )
 
 

@@ -29,7 +29,7 @@ COARSE = 2, 2
 _TEMPERATURE = 1.5
 """The teacher is too sure of frames that it has not seen."""
 _STEPS, _BATCH, _RATE = 200, 6, 0.01
-_LEAST_CORRELATION, _LEAST_T = 0.1, 4
+_LEAST_CORRELATION, _LEAST_Z = 0.1, 3.5
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,22 @@ class Trust:
 
     correlation: Tensor
     is_shown: bool
-    """Whether chance cannot explain that, for some class."""
+    """Whether chance cannot explain that."""
 
     @classmethod
     def of(cls, view: Tensor, teacher: Tensor) -> "Trust":
         # What all frames have at one place, such as a floor below, shows nothing about the sensor.
         view, teacher = view - view.mean(0), teacher - teacher.mean(0)
-        by_frame = (view * teacher).mean((2, 3))
-        scale = (view.square().mean((0, 2, 3)) * teacher.square().mean((0, 2, 3))).sqrt()
-        correlation = (by_frame.mean(0) / (scale + 1e-8)).clamp_min(0)
-        t = by_frame.mean(0) / (by_frame.std(0) + 1e-12) * len(view) ** 0.5
-        return cls(correlation, bool(((correlation > _LEAST_CORRELATION) & (t > _LEAST_T)).any()))
+        view, teacher = (
+            each / (each.square().mean((0, 2, 3), keepdim=True).sqrt() + 1e-4)
+            for each in (view, teacher)
+        )
+        correlation = (view * teacher).mean((0, 2, 3)).clamp_min(0)
+        # A rank test: of all the teacher's frames, a view's frame should be most like its own.
+        likeness = view.flatten(1) @ nn.functional.normalize(teacher.flatten(1)).T
+        beaten = (likeness < likeness.diagonal()[:, None]).sum(1) / (len(view) - 1)
+        z = (beaten.mean() - 0.5) * (12 * len(view)) ** 0.5
+        return cls(correlation, bool(z > _LEAST_Z and correlation.max() > _LEAST_CORRELATION))
 
     @property
     def weight(self) -> float:
@@ -160,7 +165,7 @@ class Views:
             return nn.functional.cross_entropy(logits.contiguous(), target)
 
         optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.1, fused=True)
-        fit(network, optimiser, loss_at, _STEPS, f"{name} view")
+        fit(network, optimiser, loss_at, min(_STEPS, 50 + 2 * len(rows)), f"{name} view")
         return network
 
 

@@ -16,5 +16,6 @@ dependencies:
   - rasterio=1.5.1
   - requests=2.34.2
   - scipy=1.18.1
+  - sqlite=3.53.4  # left to itself, conda may take an old one that shadows GDAL's libsqlite
   - tenacity=9.2.1
   - tqdm=4.70.1

@@ -5,15 +5,16 @@ from support.projects import ROOT
 
 import secondsight
 from secondsight.io import modelfile
+from secondsight.models.segmenter import SegmenterSpec
 from secondsight.runtime.serialisation import as_json
 
 STORED = ROOT / "tests/stored"
 
 
 def variant(name, path, **changes):
-    """A stored model with another description."""
+    """A stored segmenter with another description."""
     source = STORED / f"{name}.safetensors"
-    description = as_json(secondsight.load(source).spec)
+    description = as_json(SegmenterSpec.read(source))
     parts = (modelfile.weights(source, part) for part in ("network.", "backbone."))
     modelfile.save(path, description | changes, *parts)
     return path
@@ -23,9 +24,9 @@ def by_redness(folder, **reading):
     """A segmenter that reads depth, and gives label 2 where the image is red, and 1 elsewhere."""
     model = secondsight.load(variant("segmenter-1", folder / "red.safetensors", reading=reading))
 
-    def module(rgb, sensor):
+    def forward(rgb, sensor):
         red = rgb[..., 0] / 255
         return torch.stack([1 - red, red], 1)
 
-    model.module = module
+    model.module.forward = forward
     return model

@@ -6,16 +6,16 @@ import shutil
 
 import numpy as np
 import pytest
-from sklearn.metrics import jaccard_score
 from support.data import class_folder, pixels, save, segmentation_folder
 from support.projects import TINY, Project, compiles
 
 import secondsight
-from secondsight.data.sources import nyu
 from secondsight.data.sources.synthetic.rooms import CLASSES
-from secondsight.data.store import Store
 from secondsight.inference.prediction import predict
-from secondsight.runtime.errors import UserError
+from secondsight.inference.scores import evaluate
+from secondsight.scoring.intervals import estimate
+from secondsight.scoring.records import Record
+from secondsight.workflow.plan.segmenters import export_segmenter, score_segmenter
 
 NAMES = ["a_b & 50% {x}", "<script>", "=1+1", "$x^{$"]
 SET = 'it\'s "a_b" & 50% {x}'
@@ -33,7 +33,7 @@ def team(tmp_path_factory):
     options = "--segmentation", rooms.name, "--modality", "thermal", "--classification", SET
     project = Project(home.path / "a project")
     project.survey = home.run("secondsight", "init", project.path.name, *options)
-    project.set(**TINY, rounds=1).run("dvc", "repro")
+    project.set(**TINY, rounds=1).build()
     return project
 
 
@@ -83,7 +83,7 @@ def test_a_model_file_alone_segments_offline(team, tmp_path):
     command = "secondsight", "predict", model, inputs / "rgb", "--out", "out"
     assert "reads thermal too" in elsewhere.run(*command, succeeds=False)
     elsewhere.run(
-        *command, "--depth", inputs / "thermal", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path)
+        *command, "--sensor", inputs / "thermal", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path)
     )
     labels = pixels(tmp_path / "out/02.labels.png")
     assert pixels(tmp_path / "out/02.overlay.jpg").shape == (*labels.shape, 3) == (120, 160, 3)
@@ -100,8 +100,8 @@ def test_a_classifier_writes_its_table_and_passes_over_a_bad_file(team, tmp_path
     inputs = shutil.copytree(team.path.parent / SET / "=1+1", tmp_path / "in")
     (inputs / "broken.jpg").write_text("no image")
     shutil.copy(next(inputs.glob("*00.png")), inputs / "=cmd.png")
-    with pytest.raises(UserError, match=r"broken\.jpg is not an image"):
-        predict(model, inputs, tmp_path / "out", None, None, gradcam=True)
+    (problem,) = predict(secondsight.load(model), inputs, tmp_path / "out", gradcam=True).problems
+    assert "broken.jpg" in problem
     with (tmp_path / "out/predictions.csv").open() as file:
         rows = list(csv.DictReader(file))
     guess = secondsight.load(model).predict(inputs / "=cmd.png")
@@ -111,43 +111,30 @@ def test_a_classifier_writes_its_table_and_passes_over_a_bad_file(team, tmp_path
         guess.label,
     )
     assert float(rows[0]["probability"]) == pytest.approx(guess.probability, abs=0.01)
+    assert rows[0]["second"].lstrip("'") == guess.top(2)[1][0]
     assert pixels(tmp_path / "out/=cmd.png.gradcam.jpg").shape == pixels(inputs / "=cmd.png").shape
 
 
-def test_predict_gives_the_tables_miou(built, tmp_path):
-    (downloads,) = built.path.glob("data/raw/synthetic/demo")
-    names = "nyu_depth_v2_labeled", "splits", "classMapping40", "class13Mapping"
-    nyu.ingest(
-        *(downloads / f"{name}.mat.verified" for name in names),
-        13,
-        (120, 160),
-        "test",
-        tmp_path / "test.h5",
-    )
-    test, models = Store(tmp_path / "test.h5"), built.path / "results/demo/models/segmentation"
-    for row in range(len(test)):
-        save(test.array("rgb")[row], tmp_path / f"rgb/{row}.png")
-        save(test.array("sensor")[row, ..., 0], tmp_path / f"depth/{row}.tif")
-    predict(
-        models / "rgbd.safetensors",
-        tmp_path / "rgb",
-        tmp_path / "out",
-        tmp_path / "depth",
-        None,
-        False,
-    )
-    truth = test.array("labels")
-    guess = np.stack([pixels(tmp_path / f"out/{row}.labels.png") for row in range(len(test))]) - 1
-    miou = 100 * jaccard_score(truth[truth != 255], guess[truth != 255], average="macro")
-    metrics = json.loads((built.path / "results/demo/metrics.json").read_text())
-    assert miou == pytest.approx(metrics["segmentation"]["rgbd"]["round3"]["miou"], abs=0.1)
+def test_evaluate_gives_the_tables_figure_and_a_new_test_frame_retrains_nothing(tmp_path):
+    rooms = segmentation_folder(tmp_path / "rooms", 4, 4, 4)
+    spare = [path.rename(tmp_path / path.parent.name) for path in rooms.glob("test/*/03.png")]
+    project = Project.checkout(tmp_path / "project").set(**TINY, preset="cpu", rounds=1)
+    project.set(tasks=["segmentation"], segmentation={"data": {"folder": str(rooms)}})
 
-    predict(
-        models / "depth_teacher.safetensors",
-        tmp_path / "rgb/0.png",
-        tmp_path / "out",
-        None,
-        None,
-        False,
-    )
-    assert 1000 < np.median(pixels(tmp_path / "out/0.depth.png")) < 6000
+    def build():
+        jobs = project.build(lambda run: [score_segmenter(run, 0, "rgbd/round1")["result"]])
+        return {str(job).split()[0] for job in jobs}
+
+    assert "train_student" in build()
+    for path in spare:
+        path.rename(rooms / "test" / path.name / "03.png")
+    assert {job for job in build() if job.startswith(("train", "pseudo", "score"))} == {
+        "score_segmenter"
+    }
+    project.build(lambda run: [export_segmenter(run, "rgbd")["model"]])
+    tree = project.path / "results/cpu"
+    model = secondsight.load(tree / "models/segmentation/rgbd.safetensors")
+    scores = evaluate(model, rooms, tmp_path / "out")
+    table = Record.load(tree / "segmentation/seed0/rgbd/round1.score.json")
+    assert (scores["images"], scores["confusion"]) == (4, table.confusion.tolist())
+    assert scores["miou"] == estimate(table.table(), "miou").mean

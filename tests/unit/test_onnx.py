@@ -1,6 +1,7 @@
 """Exported files in ONNX Runtime, against `predict`."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -11,7 +12,10 @@ from support.models import STORED, variant
 
 import secondsight
 from secondsight.inference import export, graphs
+from secondsight.io import modelfile
+from secondsight.models.segmenter import Segmenter, SegmenterSpec
 from secondsight.runtime.errors import UserError
+from secondsight.settings.segmentation import Network
 
 
 def blotches(bands, size=(50, 70)):
@@ -48,6 +52,7 @@ def test_a_segmenter_goes_from_raw_pixels_to_its_label_values(tmp_path):
     assert b"secondsight/inference" not in (tmp_path / "model.onnx").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_classifier_too_large_for_one_file_is_stored_in_8_bits(tmp_path, monkeypatch):
     monkeypatch.setattr(export, "LARGEST_FILE", 36_000)
     session, model = exported(STORED / "classifier-1.safetensors", tmp_path)
@@ -57,6 +62,28 @@ def test_a_classifier_too_large_for_one_file_is_stored_in_8_bits(tmp_path, monke
     assert probabilities.max() == pytest.approx(found.probability, abs=0.01)
     stored = {each.data_type for each in onnx.load(tmp_path / "model.onnx").graph.initializer}
     assert onnx.TensorProto.INT8 in stored
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["segmenter-2", "classifier-2", "depth-teacher-1"])
+def test_the_other_stored_models_export(name, tmp_path):
+    assert export.export(STORED / f"{name}.safetensors", tmp_path / "model.onnx") < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"smoothing": 2},
+        {"features": None, "network": Network(kind="adapnet", backbone="resnet26", frozen=False)},
+    ],
+    ids=["smoothed", "adapnet"],
+)
+def test_the_other_networks_export(changes, tmp_path):
+    spec = replace(SegmenterSpec.read(STORED / "segmenter-1.safetensors"), **changes)
+    backbone = modelfile.weights(STORED / "segmenter-1.safetensors", "backbone.")
+    Segmenter(spec, pretrained=False).with_backbone(backbone).save(tmp_path / "new.safetensors")
+    assert export.export(tmp_path / "new.safetensors", tmp_path / "model.onnx") < 1e-3
 
 
 @pytest.mark.slow

@@ -97,6 +97,23 @@ def test_frames_without_readings_are_predicted_and_named(tmp_path):
     assert np.array_equal(pixels(out / "holes.labels.png"), pixels(out / "missing.labels.png"))
 
 
+def test_a_sensor_folder_that_pairs_with_nothing_and_a_wrong_device_are_refused(
+    segmenter, tmp_path
+):
+    for name in "rgb/1.png", "rgb/2.png", "depth/3.png", "depth/4.png":
+        save(RGB, tmp_path / name)
+    with pytest.raises(UserError, match="pairs with an image"):
+        predict(segmenter, tmp_path / "rgb", tmp_path / "out", tmp_path / "depth")
+    with pytest.raises(UserError, match="device `gpu`"):
+        secondsight.load(STORED / "segmenter-1.safetensors", device="gpu")
+
+
+def test_an_rgb_array_suits_a_model_whose_files_have_more_bands(tmp_path):
+    model = by_redness(tmp_path, colour_bands=[4, 3, 2])
+    bands = save_raster(np.dstack([RGB[..., 1], RGB[..., ::-1]]), tmp_path / "bands.tif")
+    assert np.array_equal(model.predict(RGB), model.predict(bands))
+
+
 def test_only_its_own_unchanged_results_are_replaced(segmenter, teacher, tmp_path):
     image, depth = save(RGB, tmp_path / "a/room.jpg"), save(DEPTH, tmp_path / "a/room.depth.png")
     drawn = save(np.ones((48, 64), np.uint8), tmp_path / "a/room.labels.png")
@@ -138,7 +155,7 @@ def test_odd_shapes_and_names_cost_no_other_image(classifier, tmp_path):
     outcome = predict(classifier, tmp_path / "in", tmp_path / "out", gradcam=True)
     assert [name[:4] for name in table(tmp_path / "out")] == ["aaaa", "bbbb", "café", "stri"]
     assert len(outcome.problems) == 1 and "too long a file name" in outcome.problems[0]
-    save(DEPTH, tmp_path / "depth/other.png")
+    (tmp_path / "depth").mkdir()
     outcome = predict(by_redness(tmp_path), tmp_path / "in", tmp_path / "out", tmp_path / "depth")
     assert (outcome.done, len(outcome.problems)) == (3, 1)
     assert pixels(tmp_path / "out/strip.labels.png").shape == (8, 70_000)

@@ -37,6 +37,19 @@ def test_models_of_format_1_predict_as_they_did(tmp_path):
     assert predictions(tmp_path) == pytest.approx(read_json(STORED / "expected-1.json"), abs=0.03)
 
 
+def predictions_2():
+    radar = np.dstack([DEPTH, DEPTH[::-1]]).astype(np.float32) / 1000
+    segmenter = secondsight.load(STORED / "segmenter-2.safetensors", exact=True)
+    chances = segmenter.predict(RGB, radar, probabilities=True)[..., 1]
+    guess = secondsight.load(STORED / "classifier-2.safetensors", exact=True).predict(RGB)
+    halves = {"upper half": float(chances[:16].mean()), "lower half": float(chances[16:].mean())}
+    return halves | guess.probabilities
+
+
+def test_models_of_format_2_predict_as_they_did():
+    assert predictions_2() == pytest.approx(read_json(STORED / "expected-2.json"), abs=0.002)
+
+
 def test_a_store_of_format_1_opens():
     store = Store(STORED / "store-1.h5")
     assert (store.items[0]["name"], store.description["classes"]) == ("frame", ["a", "b"])

@@ -69,7 +69,7 @@ def _entries(folder: Path) -> set[tuple[str, str]]:
     entries = set()
     with suppress(OSError):
         for line in (folder / LEDGER).read_bytes().splitlines():
-            with suppress(ValueError):  # a line that a full disk cut short
+            with suppress(ValueError, TypeError):  # a line that a full disk cut short
                 name, digest = json.loads(line)
                 entries.add((name, digest))
     return entries

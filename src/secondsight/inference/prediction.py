@@ -14,6 +14,7 @@ from secondsight.inference.loading import Predictor
 from secondsight.inference.outputs import Outputs, result_finder
 from secondsight.inference.rasters import preview_step, write_results
 from secondsight.inference.segmenter import DensePredictor
+from secondsight.inference.tiles import square
 from secondsight.io import pictures
 from secondsight.io.csvfile import write_csv
 from secondsight.runtime.errors import UserError, noting
@@ -75,6 +76,7 @@ def predict(
     elif gradcam:
         raise UserError("--gradcam is for classifiers, and this model is not one.")
     else:
+        square(tile or 0)  # refused once, and not for each image
         entries = _entries(source, sensor, skip, outcome.problems)
         _segment(model, entries, outputs, metres_per_unit, tile, outcome)
     return outcome
@@ -94,7 +96,13 @@ def _entries(
     if source.is_dir():
         if sensor and not sensor.is_dir():
             raise UserError(f"{source} is a folder, so --sensor must be a folder too.")
-        return pairing.pair_images(source, sensor, problems, skip)
+        sensors = sensor if sensor and pairing.image_files(sensor) else None
+        entries = pairing.pair_images(source, sensors, problems, skip)
+        if sensors and not any(entry.sensor for entry in entries):
+            raise UserError(
+                f"No file in {sensor} pairs with an image in {source}, by name or time."
+            )
+        return entries
     stem = readable(source.stem)
     if sensor and sensor.is_dir():
         files = [path for path in pairing.image_files(sensor) if path.stem == source.stem]

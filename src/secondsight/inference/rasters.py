@@ -21,9 +21,7 @@ def write_results(
 ) -> bool:
     """Return whether the sensor had any reading."""
     has_sensor = False
-    overlay = (
-        _Overlay(stack.size, colours_of(model)) if isinstance(model, SegmentPredictor) else None
-    )
+    overlay = _Overlay(stack.size, _colours(model)) if isinstance(model, SegmentPredictor) else None
 
     def parts() -> Parts:
         nonlocal has_sensor
@@ -51,7 +49,7 @@ def write_results(
     return has_sensor
 
 
-def colours_of(model: SegmentPredictor) -> np.ndarray:
+def _colours(model: SegmentPredictor) -> np.ndarray:
     """For each label value, the colour that the report gives its class."""
     colours = pictures.palette()
     colours[list(model.classes)] = colours[: len(model.classes)].copy()

@@ -15,7 +15,7 @@ from torch import Tensor
 from secondsight.data.sample import RasterStack, Sample
 from secondsight.data.tiles import padded, should_tile
 from secondsight.inference.inputs import Source, Sources, is_batch, paired, raster_of, reading_for
-from secondsight.inference.tiles import LARGEST_TILE, blend, enlarge
+from secondsight.inference.tiles import LARGEST_TILE, blend, enlarge, square
 from secondsight.io.images import IGNORE
 from secondsight.io.raster import MAX_PIXELS, Raster, Size, Window
 from secondsight.io.reading import Reading
@@ -53,9 +53,7 @@ class DensePredictor(ABC):
     def tile_for(self, stack: RasterStack, side: int | None = None) -> Size | None:
         """The tiles to cut an image into, or None to scale it whole. A `side` of 0 means whole."""
         if side is not None:
-            if side and not 32 <= side <= LARGEST_TILE:
-                raise UserError(f"tile must be 0, or from 32 to {LARGEST_TILE}, not {side}.")
-            return (side, side) if side else None
+            return square(side)
         reading, area = self.spec.reading, prod(stack.size)
         if reading.tile:
             return reading.tile

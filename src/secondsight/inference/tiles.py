@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from secondsight.io.raster import Size, Window
+from secondsight.runtime.errors import UserError
 
 OVERLAP = 0.25
 """The least share of a tile's side that its neighbour covers too."""
@@ -40,6 +41,13 @@ def blend(
                 finished = strip[:done].narrow(1, start - starts[0], end - start)
                 yield Window(top, start, done, end - start), finished
             strip = functional.pad(strip[done:], (0, 0, 0, 0, 0, done))
+
+
+def square(side: int) -> Size | None:
+    """The tile that a user asks for. With 0, there is none."""
+    if side and not 32 <= side <= LARGEST_TILE:
+        raise UserError(f"tile must be 0, or from 32 to {LARGEST_TILE}, not {side}.")
+    return (side, side) if side else None
 
 
 def enlarge(outputs: Tensor, size: Size) -> Tensor:

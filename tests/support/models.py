@@ -1,12 +1,12 @@
 """Tiny model files, and stand-ins for a network whose right answers are known."""
 
 import torch
-from support.projects import ROOT
 
 import secondsight
 from secondsight.io import modelfile
 from secondsight.models.segmenter import SegmenterSpec
 from secondsight.runtime.serialisation import as_json
+from support.projects import ROOT
 
 STORED = ROOT / "tests/stored"
 

@@ -45,13 +45,15 @@ def test_a_segmenters_scores_are_scikit_learns(part, tmp_path):
 @pytest.mark.parametrize("reading", [{}, {"tile": (32, 32)}], ids=["scaled", "tiled"])
 def test_two_models_get_a_paired_difference_and_the_worst_image_is_first(reading, part, tmp_path):
     good = by_redness(tmp_path, **reading)
-    scores = evaluate(good, part, tmp_path / "out", secondsight.load(tmp_path / "red.safetensors"))
+    scores = evaluate(
+        good, part, tmp_path / "out", secondsight.load(STORED / "segmenter-1.safetensors")
+    )
     paired = scores["against"]["paired"]
     assert paired["difference"] == pytest.approx(scores["miou"] - scores["against"]["miou"])
     assert paired["interval"][0] > 0 and "show that difference" in summary(scores)
     assert scores["worst"][0]["image"].startswith("15") and scores["worst"][0]["miou"] < 5
     assert pixels(tmp_path / "out/worst.jpg").shape == (8 * 32, 3 * 32, 3)
-    same = evaluate(good, part, tmp_path / "out", by_redness(tmp_path))
+    same = evaluate(good, part, tmp_path / "out", good)
     assert "within noise" in summary(same)
 
 

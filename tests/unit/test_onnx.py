@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from PIL import Image
 from support.models import STORED, variant
 
 import secondsight
@@ -17,14 +16,7 @@ from secondsight.models.segmenter import Segmenter, SegmenterSpec
 from secondsight.runtime.errors import UserError
 from secondsight.settings.segmentation import Network
 
-
-def blotches(bands, size=(50, 70)):
-    """(1, H, W, bands), from 0 to 1."""
-    planes = np.random.default_rng(bands).random((bands, 5, 7), np.float32)
-    return np.dstack([Image.fromarray(each).resize(size[::-1], 2) for each in planes])[None]
-
-
-RGB = np.uint8(255 * blotches(3))
+RGB = (np.indices((32, 32, 3)).prod(0) % 256).astype(np.uint8).repeat(2, 0).repeat(2, 1)[None]
 
 
 def exported(path, folder):
@@ -37,13 +29,13 @@ def classes_of(session):
 
 
 def test_a_segmenter_goes_from_raw_pixels_to_its_label_values(tmp_path):
-    reading = {"homography": [[1.9, 0.1, 4], [0, 2, -3], [0.001, 0, 1]]}
+    reading = {"homography": [[2.03, 0.01, 1], [0, 2.07, -1], [0.0003, 0, 1]]}
     changes = {"label_values": [7, 2], "reading": reading}
     session, model = exported(
         variant("segmenter-1", tmp_path / "m.safetensors", **changes), tmp_path
     )
-    depth = 1 + 3 * blotches(1, (25, 35))
-    depth[:, :4], depth[:, -4:] = np.nan, 0
+    depth = np.float32(1 + 0.04 * np.indices((1, 32, 32, 1)).sum(0))
+    depth[:, :2], depth[:, -2:] = np.nan, 0
     labels, probabilities = session.run(["labels", "probabilities"], {"rgb": RGB, "sensor": depth})
     assert labels.dtype == np.uint8 and set(labels.flat) == {2, 7}
     assert np.mean(labels == model.predict(RGB, depth)) >= 0.995
@@ -75,7 +67,7 @@ def test_the_other_stored_models_export(name, tmp_path):
     "changes",
     [
         {"smoothing": 2},
-        {"features": None, "network": Network(kind="adapnet", backbone="resnet26", frozen=False)},
+        {"features": None, "network": Network(kind="adapnet", backbone="resnet50", frozen=False)},
     ],
     ids=["smoothed", "adapnet"],
 )

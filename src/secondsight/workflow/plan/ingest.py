@@ -47,10 +47,6 @@ def has_sensor(run: Run, part: str) -> bool:
     return part in _parts(run) and _parts(run)[part].has_sensor
 
 
-def has_train_sensor(run: Run) -> bool:
-    return has_sensor(run, "train")
-
-
 @cache
 def _parts(run: Run) -> dict[str, layout.Part]:
     data = run.settings.segmentation.data

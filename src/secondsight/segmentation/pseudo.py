@@ -178,7 +178,7 @@ def class_thresholds(predictions: Iterable[Tensor], portion: float) -> Tensor:
         bins = classes * _BINS + (confidence * _BINS).long().clamp_max(_BINS - 1)
         counts.view(-1).index_add_(0, bins, torch.ones_like(bins))
     assert counts is not None
-    reaching = counts.flip(1).cumsum(1).flip(1)
+    reaching = counts.cpu().flip(1).cumsum(1).flip(1)
     wanted = (portion * reaching[:, :1].double()).long()
     thresholds = ((reaching >= wanted).sum(1) - 1) / _BINS
-    return thresholds.where(wanted[:, 0] > 0, 1).cpu()
+    return thresholds.where(wanted[:, 0] > 0, 1)

@@ -8,7 +8,7 @@ from secondsight.runtime.code import PACKAGE, package_digest
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.serialisation import as_json
 from secondsight.settings.run import Task
-from secondsight.workflow.plan import classifiers, ingest, segmenters, splits
+from secondsight.workflow.plan import arms, classifiers, ingest, segmenters, splits
 from secondsight.workflow.step import Arguments, File, Job, Run, step
 
 SUMMARY = "{tree}/summaries/{name}.json"
@@ -167,7 +167,7 @@ def _networks(run: Run, name: str) -> list[str]:
         return [*supervised, f"rgb/{last}", f"paper/{last}", f"rgbd/{last}"]
     if name == "segmentation":
         return segmenters.networks(run) + ["depth_teacher"] * segmenters.learns_sensor(run)
-    variants = [f"{arm}/round1" for arm in segmenters.variants(run)]
+    variants = [f"{arm}/round1" for arm in arms.variants(run)]
     return ["rgb/round0", "rgbd/round1", *variants, "depth_teacher"]
 
 
@@ -222,7 +222,7 @@ def _context(run: Run, task: Task, name: str) -> dict[str, Any]:
     # A table is shared with others, so it names a folder but not where that lies.
     for data in settings[task].get("datasets") or [settings[task]["data"]]:
         data["folder"] = data["folder"] and Path(data["folder"]).name
-    variants = segmenters.variants(run) if task == "segmentation" else classifiers.variants(run)
+    variants = arms.variants(run) if task == "segmentation" else classifiers.variants(run)
     if is_study:
         settings["studies"] = getattr(run.settings.studies, task)
     return {

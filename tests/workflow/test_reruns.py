@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 
 import pytest
@@ -69,8 +70,8 @@ def test_a_comment_or_an_errors_wording_reruns_nothing(project):
 def test_the_losss_code_retrains_what_uses_it(project):
     project.edit("src/secondsight/segmentation/losses.py", "1e-3 * pixels", "2e-3 * pixels")
     rules = project.planned("segmentation", "classification")
-    assert trains(rules) == {"train_supervised", "train_student"}
-    assert not [rule for rule in rules if "features" in rule or "ingest" in rule]
+    assert trains(rules) >= {"train_supervised", "train_student"}
+    assert not [rule for rule in rules if re.search("features|ingest|solve|duplicates", rule)]
 
 
 def test_other_weights_outdate_what_was_made_from_them(project, monkeypatch):

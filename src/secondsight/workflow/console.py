@@ -72,7 +72,7 @@ class Console(logging.Filter):
             self.counts = {rule: n for rule, n in facts["stats"].items() if rule != "total"}
         elif event == LogEvent.JOB_INFO:
             rule, logs = facts["rule_name"], facts["log"]
-            label = " ".join([rule, *(f"{k}={v}" for k, v in facts["wildcards"].items())])
+            label = " ".join([rule, *(f"{k}={v}" for k, v in facts["wildcards"].items() if v)])
             log = Path(logs[0]) if logs and rule in STEPS else None
             self.running[facts["jobid"]] = _Running(rule, label, log)
         elif event == LogEvent.JOB_FINISHED:

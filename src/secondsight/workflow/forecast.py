@@ -3,7 +3,7 @@
 import csv
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from statistics import fmean, median
 
@@ -30,10 +30,10 @@ class Forecast:
         self.done += 1
         self.seconds[rule].append(seconds)
 
-    def left(self, running: Running) -> float:
-        """In seconds. A rule that nothing is known of counts as the median one."""
+    def left(self, running: Running, guess: Callable[..., float] = median) -> float:
+        """In seconds. A rule that nothing is known of gets a `guess` from the others' times."""
         expected = self._expected(running)
-        usual = median(expected.values() or [0])
+        usual = guess(expected.values() or [0])
         work = sum(expected.get(rule, usual) * count for rule, count in self.waiting.items())
         for rule, spent, share in running:
             counted = expected.get(rule, usual)
@@ -44,8 +44,9 @@ class Forecast:
 
     def in_words(self, running: Running) -> str | None:
         """The first jobs are the quickest, so until a training is timed this is a lower bound."""
-        seconds, expected = self.left(running), self._expected(running)
+        expected = self._expected(running)
         is_bound = self.steps.keys() - expected.keys() or len(expected) < len(self.waiting) / 2
+        seconds = self.left(running, min if is_bound else median)
         if seconds < 60:
             return None if is_bound else "under a minute"
         amount = f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

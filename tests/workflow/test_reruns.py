@@ -113,7 +113,7 @@ def test_a_study_trains_one_round_a_variant_on_the_shared_teachers(project):
     students = [job for job in jobs if job.step.name == "train_student"]
     assert "train_supervised" not in {job.step.name for job in jobs}
     with project.planning() as run:
-        assert len(students) == len(plan.segmenters.variants(run))
+        assert len(students) == len(plan.arms.variants(run))
     models = project.contents("results/demo/segmentation/seed0/study-*/*.safetensors")
     assert len(set(models.values())) == len(students)
     assert project.contents("results/demo/tables/*_study.tex").keys() == {

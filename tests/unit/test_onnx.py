@@ -7,11 +7,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from support.models import STORED, variant
 
 import secondsight
 from secondsight.inference import export, graphs
 from secondsight.io import modelfile
+from secondsight.io.images import resize_plane
 from secondsight.models.segmenter import Segmenter, SegmenterSpec
 from secondsight.runtime.errors import UserError
 from secondsight.settings.segmentation import Network
@@ -90,3 +93,10 @@ def test_a_file_that_differs_from_its_model_is_not_written(tmp_path, monkeypatch
 def test_the_model_itself_is_never_the_output():
     with pytest.raises(UserError, match=r"must name a \.onnx file"):
         export.export(STORED / "segmenter-1.safetensors", STORED / "segmenter-1.safetensors")
+
+
+@given(st.integers(1, 3000), st.integers(1, 600))
+@example(480, 336)
+def test_depth_is_taken_from_the_very_pixels_that_a_store_takes(length, count):
+    rows = np.arange(length, dtype=np.float32)[:, None]
+    assert np.array_equal(graphs._nearest(length, count), resize_plane(rows, (count, 1))[:, 0])

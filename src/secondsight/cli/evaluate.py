@@ -27,6 +27,6 @@ def evaluate(
     from secondsight.runtime import hardware
 
     hardware.tune()
-    ours, other = load(model, device, exact), against and load(against, device, exact)
+    ours, other = load(model, device, exact), load(against, device, exact) if against else None
     print(scores.summary(scores.evaluate(ours, folder, out, other, metres_per_unit)))
     print(f"The tables are in {out}.")

@@ -117,7 +117,7 @@ def _labelled_samples(
         with stack, noting(problems):
             tile = model.tile_for(stack)
             for sample in tiles.cut(stack, tile) if tile else [stack.read()]:
-                if (sample.labels != IGNORE).any():
+                if np.any(sample.labels != IGNORE):
                     yield stack.name, sample
     refuse_if_any(f"{folder} needs these changes:", problems)
 

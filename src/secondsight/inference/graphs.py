@@ -52,11 +52,18 @@ def _smoothly(images: Tensor, size: Size) -> Tensor:
 def _resized_readings(readings: Tensor, size: Size, modality: str) -> Tensor:
     """As `io.sensors.resize_readings` does."""
     if modality == "depth":
-        depth = functional.interpolate(readings.permute(0, 3, 1, 2), size, mode="nearest-exact")
-        return depth.where((depth > 0) & (depth < torch.inf), torch.nan).permute(0, 2, 3, 1)
+        depth = readings.index_select(1, _nearest(readings.shape[1], size[0]))
+        depth = depth.index_select(2, _nearest(readings.shape[2], size[1]))
+        return depth.where((depth > 0) & (depth < torch.inf), torch.nan)
     known = readings.abs() < torch.inf
     share = _smoothly(known.float(), size)
     return _smoothly(readings.where(known, 0), size) / share.where(share >= 0.5, torch.nan)
+
+
+def _nearest(length: int, count: int) -> Tensor:
+    """Summed step by step, as Pillow does: from 480 rows to 336, every seventh is a tie."""
+    shares = torch.tensor([0.5] + [1] * (count - 1), dtype=torch.float64)
+    return (shares * length / count).cumsum(0).long()
 
 
 def _warped(readings: Tensor, homography: list[list[float]], height: int, width: int) -> Tensor:

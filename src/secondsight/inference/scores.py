@@ -124,7 +124,7 @@ def _write(scores: Scores, results: Results, outputs: Outputs) -> None:
         for name, row in classes.items()
     )
     confusion = ((name, *row) for name, row in zip(classes, scores["confusion"], strict=True))
-    tables = {
+    tables: dict[str, list[Any]] = {
         "classes.csv": [("class", score, "low", "high", counted), *by_class],
         "confusion.csv": [("true \\ predicted", *classes), *confusion],
         "images.csv": [results.images.columns, *results.images.itertuples(index=False)],

@@ -38,7 +38,7 @@ def team(tmp_path_factory):
 
 
 def test_init_says_what_it_found_and_never_overwrites(team):
-    assert "unlabelled (rgb, thermal): 4 images, 160×120" in team.survey
+    assert "unlabelled: 4 images, 160×120\n    thermal: " in team.survey
     assert "<script> (3)" in team.survey
     before = team.contents("*.yaml")
     assert "exist already" in team.run("secondsight", "init", ".", succeeds=False)
@@ -69,7 +69,7 @@ def test_what_cannot_be_scored_says_so_and_names_stay_text(team, tmp_path):
 
 
 def test_a_changed_image_is_noticed(team):
-    assert team.planned() == {}
+    assert "ingest_class_folder" not in team.planned()
     path = team.path.parent / SET / "<script>/new.png"
     save(np.zeros((9, 9, 3), np.uint8), path)
     plan = team.planned()

@@ -15,6 +15,7 @@ from secondsight.workflow.versions import version_of
 
 Files = dict[str, str | list[str]]
 MISSING = "it is missing"
+DISK_FULL = "The disk is full. Free some and run the same command: finished work is kept."
 RUNNER = "secondsight.workflow.runner"
 NOTE, ERROR = "Note: ", "Error: "
 """These mark the lines of a job's log that the console shows."""

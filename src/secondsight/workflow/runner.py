@@ -19,7 +19,7 @@ from pydantic import validate_call
 from secondsight.runtime.errors import UserError
 from secondsight.runtime.files import CACHE, digest, replacing
 from secondsight.runtime.startup import spare_the_collector
-from secondsight.workflow.call import ERROR, NOTE, Call, paths_in
+from secondsight.workflow.call import DISK_FULL, ERROR, NOTE, Call, paths_in
 from secondsight.workflow.cards import on_a_card
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def main() -> int:
     except Exception as error:
         message = str(error)
         if "No space left on device" in message:
-            message = "The disk is full. Free some and run the same command: finished work is kept."
+            message = DISK_FULL
         elif not isinstance(error, UserError | OSError):
             message = traceback.format_exc()
         print(f"\n{ERROR}{message}", file=sys.stderr)

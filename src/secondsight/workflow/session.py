@@ -17,7 +17,7 @@ from secondsight.runtime import code
 from secondsight.runtime.files import CACHE, file_digest
 from secondsight.settings import params
 from secondsight.workflow import plan
-from secondsight.workflow.call import RUNNER
+from secondsight.workflow.call import DISK_FULL, RUNNER
 from secondsight.workflow.closing import closing_words
 from secondsight.workflow.console import Console
 from secondsight.workflow.machine import Machine, slow_start_warning
@@ -74,6 +74,11 @@ class Session:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             stop(f"Another run is using {self.run.tree}. Wait for it to end, or stop it.")
+        # Snakemake copies a job's old outputs aside, and would fail with a traceback.
+        free = shutil.disk_usage(".").free
+        for job in self.freshness.due:
+            if sum(path.stat().st_size for path in job.call.files if path.exists()) > free:
+                stop(DISK_FULL)
         if self.machine.is_cluster:
             replaced = [path for job in self.freshness.due for path in job.call.files]
             keep_spares(replaced, self._spares)

@@ -63,6 +63,8 @@ class Call:
             receipt = read_json(self._receipt)
         except (OSError, ValueError):
             return "it has no receipt"
+        if len(receipt.get("outputs", ())) != len(self.files):
+            return MISSING  # another rule's, as when Snakemake weighs two that write one file
         now = self.origin() | {"outputs": [content_digest(path) for path in self.files]}
         if self._version and receipt.get("version") == self._version:
             del now["code"]

@@ -94,7 +94,7 @@ def adapnet_case(arm: Arm, size: Size, batch: int) -> Case:
 @torch.no_grad()
 def outputs_differ(model: Segmenter, stored: Stored, features: Tensor | None = None) -> float:
     """On the first frame. `features` are the usual side's."""
-    ours = model.eval().outputs(stored.frames(model.spec).batch([0]))[0]
+    ours = model.eval().outputs(stored.frames(model.spec).inputs(0, False))[0]
     usual = Usual(model, False, Loss())
     rgb, depth = (stored.first(key, 1).permute(0, 3, 1, 2) for key in ("rgb", "sensor"))
     batch = usual.batch(rgb, depth, stored.first("labels", 1)[:, None])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
 from secondsight.data.store import open_parts
 from secondsight.io.images import resize_plane
@@ -67,6 +68,13 @@ class Parts:
         )
         return flat.view(shape).permute(0, 3, 1, 2)
 
+    def descriptions(self, places: Sequence[Place]) -> Tensor:
+        """A vector a frame: the mean of its features or, where none are cached, a thumbnail."""
+        if self.indices:
+            return torch.stack([self.features("rgb", at)[0].mean((1, 2)) for at in places]).float()
+        images = (self.row("rgb", at).permute(2, 0, 1).float() for at in places)
+        return torch.stack([adaptive_avg_pool2d(image, 8).flatten() for image in images])
+
     def _open_maps(self, kind: str, part: str) -> Maps:
         index = self.indices[kind, part]
         return index.maps(source_of(kind, index.recipe))
@@ -86,7 +94,7 @@ class Frames:
         self.parts, self.places, self.spec, self._estimates = parts, places, spec, estimates
         # Frames of a network that is trained whole are large, and cheap beside its step.
         kept = _REMEMBERED_PIXELS // math.prod(spec.input_size) if spec.features else 0
-        self.inputs, self.labels = (lru_cache(kept)(each) for each in (self._inputs, self._labels))
+        self.inputs, self.labels = lru_cache(kept)(self._inputs), lru_cache(kept)(self._labels)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -110,9 +118,6 @@ class Frames:
                 self.parts.row("sensor", place) if self.parts.item(place)["has_sensor"] else None
             )
         return stored if stored is None else stored.permute(2, 0, 1)[None]
-
-    def batch(self, rows: Sequence[int], mirrored: bool = False) -> Batch:
-        return Batch.join([self.inputs(row, mirrored) for row in rows])
 
     def batches(self, label: str) -> Iterator[range]:
         # On a CPU, small batches stay in its cache.

@@ -1,6 +1,6 @@
 """What the teachers hand to a student: labels for the pool, and readings for labelled frames."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,20 +15,17 @@ from secondsight.networks.smoothing import smooth
 from secondsight.runtime import hardware, heap
 from secondsight.runtime.files import read_json, write_json
 from secondsight.runtime.progress import track
-from secondsight.segmentation import shares
+from secondsight.runtime.serialisation import as_json, parse
 from secondsight.segmentation.frames import Frames, Parts
+from secondsight.segmentation.shares import Labeller, Shares
 from secondsight.segmentation.sparse import compress, expand
 from secondsight.segmentation.train import fit_sensor
-from secondsight.segmentation.views import COARSE, Views
+from secondsight.segmentation.views import Views
 from secondsight.settings.data import Intrinsics
 from secondsight.settings.segmentation import PseudoLabels
 
-Labeller = Callable[[int, tuple[int, int] | None], Tensor]
-"""From a pool's row, and a lattice or None, to that frame's probabilities (1, C, H, W)."""
 _BINS = 2**16
 _LARGEST_PORTION = 0.5
-_SAMPLED = 400
-"""Statistics over the pool come from this many frames."""
 
 
 def estimate_depth(
@@ -67,36 +64,28 @@ def label_pool(
         sensor = fit_sensor(parts, places["pool"], intrinsics)
         spec = replace(spec, arm="rgbd", sensor=sensor, sensor_features=parts.has_sensor_features)
     pool = Frames(parts, places["pool"], spec)
-    facts = {"uses_sensor": not spec.ignores_sensor, "portion": portion_in(round, selection)}
-    labeller: Labeller = partial(teacher_labels, pool, model)
-    sample, fitted = list(range(len(pool)))[:_SAMPLED], None
-    if asks_views:
-        measured = [row for row, place in enumerate(pool.places) if parts.item(place)["has_sensor"]]
-        facts["uses_sensor"] = len(measured) > 1
-    if asks_views and facts["uses_sensor"]:
-        fitted = Views(pool, model, selection.views, measured[:_SAMPLED], seed)
-        facts["uses_sensor"] = fitted.are_informative
-    weights = {name: each.weight for name, each in fitted.trust.items()} if fitted else {}
-    write_json(views, {"views": weights, "used": facts["uses_sensor"]})
-    if fitted and fitted.are_informative:
-        labeller, sample = fitted.labels, measured[:_SAMPLED]
-    elif asks_views:
-        print(f"The pool's {spec.reading.modality} shows nothing of its frames, and is not used.")
+    fitted = Views(pool, model, selection.views, seed) if asks_views else None
+    uses_sensor = fitted.are_informative if fitted else not spec.ignores_sensor
+    write_json(views, {"views": fitted.weights if fitted else {}, "used": uses_sensor})
+    if fitted and not uses_sensor:
+        print(
+            f"The pool's {spec.reading.modality} is not shown to match its images, and is not used."
+        )
         fitted = None
 
-    factors = torch.ones(1, device=hardware.device())
+    labeller: Labeller = fitted.labels if fitted else partial(teacher_labels, pool, model)
+    portion, factors = portion_in(round, selection), torch.ones(1, device=hardware.device())
+    facts: dict[str, object] = {"uses_sensor": uses_sensor, "portion": portion}
     if selection.keep_shares:
-        familiar = shares.familiar(pool, sample, Frames(parts, places["labelled"], model.spec))
-        rows = before.description["familiar"] if before else [sample[at] for at in familiar]
-        coarse = torch.cat([labeller(row, COARSE) for row in rows])
-        wanted = _wanted_shares(coarse, fitted, familiar, before)
-        factors = shares.class_weights(coarse, wanted)
-        facts |= {"familiar": rows, "shares": wanted.tolist()}
+        if before:
+            anchor = parse(Shares, before.description["shares"])
+        else:
+            anchor = Shares.of_teacher(pool, places["labelled"], labeller, fitted)
+        factors, facts["shares"] = anchor.factors(labeller), as_json(anchor)
 
     remembered = torch.from_numpy(before.array("labels")) if before and selection.memory else None
     predictions = partial(soft_labels, pool, labeller, factors, selection, remembered)
     # Two passes over the pool, so that its probabilities are never held at once.
-    portion = facts["portion"]
     thresholds = class_thresholds(predictions(), portion) if portion < 1 else torch.zeros(1)
 
     def items() -> Iterator[store.Item]:
@@ -106,22 +95,6 @@ def label_pool(
             yield store.Item(name, {"labels": sparse.cpu().numpy()})
 
     store.write(labels, items(), len(pool), facts | {"thresholds": thresholds.tolist()})
-
-
-def _wanted_shares(
-    coarse: Tensor, views: Views | None, familiar: list[int], before: store.Store | None
-) -> Tensor:
-    """The RGB teacher's, or more where it finds more of a class in the sensor's picture."""
-    if before:
-        return torch.tensor(before.description["shares"], device=coarse.device)
-    if not views:
-        return shares.class_shares(coarse)
-    wanted = shares.class_shares(views.sampled["teacher"][familiar])
-    if "borrowed" in views.trust:
-        found = shares.class_shares(views.sampled["borrowed"][familiar])
-        belief = (4 * views.trust["borrowed"].correlation - 1).clamp(0, 1)
-        wanted = wanted + belief * (found - wanted).clamp_min(0)
-    return wanted / wanted.sum()
 
 
 @torch.no_grad()

@@ -36,7 +36,7 @@ def review(
     pool, scored = places["pool"], places["scored"]
     compared = pool or scored or places["labelled"]
     disagreement, doubt = compare(parts, compared, heads)
-    ranking = worth_labelling(doubt, _looks(Frames(parts, pool, heads[0].spec))) if pool else []
+    ranking = worth_labelling(doubt, looks(parts, pool)) if pool else []
     rows = [
         (rank, pool[row][0], parts.item(pool[row])["name"], round(score, 4))
         for rank, (row, score) in enumerate(ranking, 1)
@@ -93,15 +93,10 @@ def worth_labelling(doubt: Tensor, looks: Tensor) -> list[tuple[int, float]]:
     return ranking
 
 
-def _looks(frames: Frames) -> Tensor:
+def looks(parts: Parts, places: list[Place]) -> Tensor:
     """A unit vector a frame, without what all of them share."""
-    vectors = []
-    for row in range(len(frames)):
-        batch = frames.batch([row])
-        maps, side = (batch.rgb, 8) if batch.features is None else (batch.features, 1)
-        vectors.append(functional.adaptive_avg_pool2d(maps.float(), side).flatten())
-    stacked = torch.stack(vectors)
-    return functional.normalize(stacked - stacked.mean(0))
+    vectors = parts.descriptions(places)
+    return functional.normalize(vectors - vectors.mean(0))
 
 
 def _pictures(parts: Parts, places: list[Place], heads: list[Segmenter]) -> dict[str, np.ndarray]:

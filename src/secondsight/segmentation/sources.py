@@ -116,4 +116,5 @@ def _window(classes: Tensor, is_aimed: bool) -> list[tuple[int, int]]:
 
 def _cut(grid_height: int, spans: list[tuple[int, int]], maps: Tensor) -> Tensor:
     scale = maps.shape[2] // grid_height
-    return maps[..., *(slice(start * scale, stop * scale) for start, stop in spans)]
+    rows, columns = (slice(start * scale, stop * scale) for start, stop in spans)
+    return maps[..., rows, columns]

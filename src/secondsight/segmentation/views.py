@@ -25,7 +25,8 @@ from secondsight.training.loop import batch_at, fit
 Opinions = dict[str, Tensor]
 """A view's name → its probabilities (B, C, H, W)."""
 COARSE = 2, 2
-"""The lattice of pixels on which statistics over the pool are taken."""
+SAMPLED = 400
+"""Statistics over the pool are taken on that lattice of pixels, in this many frames."""
 _TEMPERATURE = 1.5
 """The teacher is too sure of frames that it has not seen."""
 _STEPS, _BATCH, _RATE = 200, 6, 0.01
@@ -61,14 +62,17 @@ class Trust:
 
 
 class Views:
-    """Fitted on the `sample` rows of a pool whose frames carry the sensor's inputs."""
+    """Fitted on a sample of a pool whose frames carry the sensor's inputs."""
 
-    def __init__(
-        self, pool: Frames, teacher: Segmenter, names: Sequence[str], sample: list[int], seed: int
-    ) -> None:
-        self.pool, self.teacher, spec = pool, teacher, pool.spec
-        assert spec.sensor is not None
-        self.names = [name for name in names if name == "raw" or spec.sensor_features]
+    def __init__(self, pool: Frames, teacher: Segmenter, names: Sequence[str], seed: int) -> None:
+        self.pool, self.teacher = pool, teacher
+        rows = [
+            row for row, place in enumerate(pool.places) if pool.parts.item(place)["has_sensor"]
+        ]
+        self.sample = sample = rows[:SAMPLED]
+        self.names = [name for name in names if name == "raw" or pool.spec.sensor_features]
+        if len(sample) < 2:  # one frame cannot be learnt from and judged
+            self.names = []
         self.folds = {row: at % 2 for at, row in enumerate(sample)}
         self.networks: dict[str, list[nn.Module]] = {}
         self.sampled = _join([self._of_teacher(row, COARSE) for row in sample])
@@ -87,6 +91,10 @@ class Views:
     def are_informative(self) -> bool:
         """False for a sensor that is noise, constant, or paired with the wrong frames."""
         return any(each.is_shown for each in self.trust.values())
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {name: each.weight for name, each in self.trust.items()}
 
     @torch.no_grad()
     def labels(self, row: int, lattice: tuple[int, int] | None = None) -> Tensor:

@@ -122,7 +122,8 @@ def pseudo_labels(run: Run, seed: int, arm: str, round: int) -> Arguments:
 @step("segmentation.train:train_student", model=ROUND + ".safetensors", curve=ROUND + ".curve.csv")
 def train_student(run: Run, seed: int, arm: str, round: int) -> Arguments:
     own = arms.settings_of(run, arm)
-    inputs = arms.training_data(run, seed, arm) | {"start_from": []}
+    inputs = arms.training_data(run, seed, arm)
+    inputs["start_from"] = []
     if own.student.warm_start and arm != "depth":
         fused = _unimodal(run, seed, 1) if arm != "rgb" and round == 1 else []
         inputs["start_from"] = fused or [_teacher(run, seed, arm, round)]
@@ -184,7 +185,7 @@ def score_segmenter(run: Run, seed: int, network: str) -> Arguments:
 )
 def review_frames(run: Run) -> Arguments:
     seed, last = run.first_seed, exports(run)
-    inputs = arms.frames(run, ingest.parts(run), _best_arm(run)) | {
+    inputs: dict[str, Any] = arms.frames(run, ingest.parts(run), _best_arm(run)) | {
         "roles": splits.remove_duplicates(run)["roles"],
         "split": splits.draw_labelled(run, seed)["split"],
         "models": [

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from secondsight.io.reading import read_image, read_sensor
 
 __all__ = ["load", "read_image", "read_sensor"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def load(path: str | Path, device: str | None = None, exact: bool = False) -> "Predictor":

@@ -80,7 +80,7 @@ def _registered(name: str) -> Pretrained:
     if config.hf_hub_id:
         return Pretrained(name, *_on_hub(config.hf_hub_id, config.hf_hub_filename))
     timm.create_model(name, pretrained=True)
-    return Pretrained(name, config.url, config.url)
+    return Pretrained(name, str(config.url), str(config.url))
 
 
 def _on_hub(repository: str, file: str | None = None) -> tuple[str, str]:

@@ -58,7 +58,7 @@ def test_sampling_agrees_with_brute_force(colours, depths, window):
         _, depth, colour = min(pairs)
         expected.append((name("r", -colour), name("d", depth)))
     chosen = sampling.sample(sampling.pair_frames(names).values(), 0, window)
-    assert [(pair.colour, pair.depth) for pair in chosen] == expected
+    assert [(pair.colour, pair.sensor) for pair in chosen] == expected
 
 
 @given(lengths=st.lists(st.integers(1, 60), min_size=1, max_size=8), frames=st.integers(1, 200))

@@ -69,7 +69,7 @@ def test_what_cannot_be_scored_says_so_and_names_stay_text(team, tmp_path):
 
 
 def test_a_changed_image_is_noticed(team):
-    assert "ingest_class_folder" not in team.planned()
+    assert team.planned() == {}
     path = team.path.parent / SET / "<script>/new.png"
     save(np.zeros((9, 9, 3), np.uint8), path)
     plan = team.planned()

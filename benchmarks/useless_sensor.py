@@ -41,7 +41,7 @@ def main(project: Path, scratch: Path, cases: list[str]) -> None:
         spoil(project / data.folder, home / "data", data.modality, how)
         (home / "cache").mkdir()
         (home / "cache/features").symlink_to(project / "cache/features")
-        changes = {"seeds": [0], "segmentation": {"data": {"folder": "data"}}}
+        changes = {"seeds": [0], "rounds": 1, "segmentation": {"data": {"folder": "data"}}}
         with chdir(home):
             run = Run(params.load(project / "params.yaml", changes))
             last = [f"{arm}/round{run.settings.rounds}" for arm in ("rgb", "rgbd")]
